@@ -7,7 +7,10 @@
 #include "aws/form.h"
 #include "util/text.h"
 
+#define TAG "tagSet/item"
 #define INTERFACE "networkInterfaceSet/item"
+/* EC2 allows a value 256 characters, each of up to four bytes. */
+#define TAG_SIZE (4 * 256 + 1)
 
 struct instance_list {
     struct pc_ec2_list base;
@@ -15,8 +18,8 @@ struct instance_list {
     void *arg;
     struct pc_buf keep_tags[PC_EC2_KEPT_TAGS];
     /* The parts of a tag or an interface come in any order, so they wait here for its end. */
-    struct pc_buf tag_key;
-    struct pc_buf tag_value;
+    char tag_key[TAG_SIZE];
+    char tag_value[TAG_SIZE];
     struct interface {
         char address[48];
         bool on_device_0;
@@ -44,24 +47,33 @@ static enum pc_ec2_state state_named(const char *name)
 
 static int end_tag(struct instance_list *self, struct pc_ec2_instance *instance)
 {
-    if (self->tag_key.failed || self->tag_value.failed)
-        return -1;
     for (size_t i = 0; i < PC_EC2_KEPT_TAGS; i++) {
         const char *wanted = self->keep_tags[i].data;
-        if (!wanted || instance->tags[i] || !pc_equal(wanted, pc_buf_text(&self->tag_key)))
+        if (!wanted || instance->tags[i] || !pc_equal(wanted, self->tag_key))
             continue;
-        instance->tags[i] = strdup(pc_buf_text(&self->tag_value));
+        instance->tags[i] = strdup(self->tag_value);
         if (!instance->tags[i])
             return -1;
     }
-    pc_buf_truncate(&self->tag_key, 0);
-    pc_buf_truncate(&self->tag_value, 0);
+    self->tag_key[0] = self->tag_value[0] = '\0';
+    return 0;
+}
+
+static int read_tag(struct instance_list *self, struct pc_ec2_instance *instance, const char *path,
+                    const char *text)
+{
+    if (pc_equal(path, "/key"))
+        PC_COPY(self->tag_key, text);
+    else if (pc_equal(path, "/value"))
+        PC_COPY(self->tag_value, text);
+    else
+        return *path ? PC_XML_IGNORE : end_tag(self, instance);
     return 0;
 }
 
 /* With several cards, the instance's own privateIpAddress can be that of any of them. */
-static void read_interface(struct interface *interface, struct pc_ec2_instance *instance,
-                           const char *path, const char *text)
+static int read_interface(struct interface *interface, struct pc_ec2_instance *instance,
+                          const char *path, const char *text)
 {
     if (pc_equal(path, "/privateIpAddress")) {
         pc_ec2_read_id(interface->address, sizeof(interface->address), text);
@@ -73,7 +85,16 @@ static void read_interface(struct interface *interface, struct pc_ec2_instance *
         if (interface->on_device_0 && !interface->on_other_card && interface->address[0])
             PC_COPY(instance->address, interface->address);
         *interface = (struct interface){ 0 };
+    } else {
+        return PC_XML_IGNORE;
     }
+    return 0;
+}
+
+static void keep_first_address(struct pc_ec2_instance *instance, const char *text)
+{
+    if (!instance->address[0])
+        pc_ec2_read_id(instance->address, sizeof(instance->address), text);
 }
 
 static int read_field(struct pc_ec2_list *list, void *record, const char *path, const char *text)
@@ -82,13 +103,15 @@ static int read_field(struct pc_ec2_list *list, void *record, const char *path, 
     struct pc_ec2_instance *instance = record;
 
     if (pc_starts_with(path, INTERFACE))
-        read_interface(&self->interface, instance, path + strlen(INTERFACE), text);
-    else if (pc_equal(path, "instanceId"))
+        return read_interface(&self->interface, instance, path + strlen(INTERFACE), text);
+    if (pc_starts_with(path, TAG))
+        return read_tag(self, instance, path + strlen(TAG), text);
+    if (pc_equal(path, "instanceId"))
         pc_ec2_read_id(instance->id, sizeof(instance->id), text);
     else if (pc_equal(path, "instanceType"))
         PC_COPY(instance->type, text);
-    else if (pc_equal(path, "privateIpAddress") && !instance->address[0])
-        pc_ec2_read_id(instance->address, sizeof(instance->address), text);
+    else if (pc_equal(path, "privateIpAddress"))
+        keep_first_address(instance, text);
     else if (pc_equal(path, "subnetId"))
         PC_COPY(instance->subnet, text);
     else if (pc_equal(path, "clientToken"))
@@ -99,12 +122,8 @@ static int read_field(struct pc_ec2_list *list, void *record, const char *path, 
         instance->state = state_named(text);
     else if (pc_equal(path, "launchTime"))
         instance->launch_time = pc_ec2_read_date(text);
-    else if (pc_equal(path, "tagSet/item/key"))
-        pc_buf_puts(&self->tag_key, text);
-    else if (pc_equal(path, "tagSet/item/value"))
-        pc_buf_puts(&self->tag_value, text);
-    else if (pc_equal(path, "tagSet/item"))
-        return end_tag(self, instance);
+    else
+        return PC_XML_IGNORE;
     return 0;
 }
 
@@ -125,14 +144,12 @@ static void restart(struct pc_ec2_list *list)
 {
     struct instance_list *self = (struct instance_list *)list;
 
-    pc_buf_free(&self->tag_key);
-    pc_buf_free(&self->tag_value);
+    self->tag_key[0] = self->tag_value[0] = '\0';
     self->interface = (struct interface){ 0 };
 }
 
 static void clean_up(struct pc_ec2_list *list)
 {
-    restart(list);
     for (size_t i = 0; i < PC_EC2_KEPT_TAGS; i++)
         pc_buf_free(&((struct instance_list *)list)->keep_tags[i]);
 }

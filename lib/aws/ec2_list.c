@@ -11,6 +11,7 @@
 /* Far beyond any real account: they stop a server that never ends. */
 #define PAGE_LIMIT 10000
 #define RECORD_LIMIT 500000
+#define TOKEN_LIMIT 8192
 
 static void *record_at(const struct pc_ec2_list *list, size_t index)
 {
@@ -75,18 +76,21 @@ static int on_element(void *arg, const char *path, const char *text, struct pclo
     struct pc_ec2_list *list = arg;
 
     if (pc_equal(path, "nextToken")) {
+        if (strlen(text) > TOKEN_LIMIT)
+            return pc_fail_bad_answer(err, "the page token of %s is too long", list->kind->action);
+        pc_buf_truncate(&list->token, 0);
         pc_buf_puts(&list->token, text);
         return list->token.failed ? pc_fail_no_memory(err) : 0;
     }
     if (!pc_starts_with(path, list->kind->record_path))
-        return 0;
+        return PC_XML_IGNORE;
     path += strlen(list->kind->record_path);
     if (*path == '\0')
         return end_record(list, err);
-    if (*path == '/' &&
-        list->kind->read_field(list, record_at(list, list->count), path + 1, text) < 0)
-        return pc_fail_no_memory(err);
-    return 0;
+    if (*path != '/')
+        return PC_XML_IGNORE;
+    int rc = list->kind->read_field(list, record_at(list, list->count), path + 1, text);
+    return rc < 0 ? pc_fail_no_memory(err) : rc;
 }
 
 static void begin_batch(struct pc_ec2_list *list)

@@ -12,7 +12,9 @@ struct pc_ec2_list_kind {
     const char *action;
     const char *record_path;
     size_t record_size;
-    /* Take an element at PATH below a record. Returns 0, or -1 for lack of memory. */
+    /* Take an element at PATH below a record. Returns 0, -1 for lack of memory, or PC_XML_IGNORE
+     * if PATH is of no use in any record.
+     */
     int (*read_field)(struct pc_ec2_list *list, void *record, const char *path, const char *text);
     /* Whether a record that has ended says what it is about. */
     bool (*is_identified)(const void *record);

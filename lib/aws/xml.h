@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Reads XML as it arrives. Namespaces and attributes are ignored, and a DTD is refused. */
+/* Reads XML as it arrives, in bounded memory. Namespaces and attributes are ignored, and a DTD is
+ * refused.
+ */
 #ifndef PCLOUD_AWS_XML_H
 #define PCLOUD_AWS_XML_H
 
@@ -10,10 +12,13 @@
 #define pc_fail_bad_answer(err, ...)                                                               \
     pc_fail_as((err), PCLOUD_ERROR_TRANSIENT, "BadAnswer", __VA_ARGS__)
 
+#define PC_XML_IGNORE 1
+
 struct pc_xml;
 
 /* Called at the end of each element below the root. PATH leads to it from the root, as in
- * "instancesSet/item/instanceId". Returning -1 stops the reading with ERR.
+ * "instancesSet/item/instanceId". Returns 0; or -1, which stops the reading with ERR; or
+ * PC_XML_IGNORE, to hear no more of that very path in this document.
  */
 typedef int pc_xml_element_f(void *arg, const char *path, const char *text,
                              struct pcloud_error *err);

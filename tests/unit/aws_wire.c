@@ -84,7 +84,7 @@ static int note_element(void *arg, const char *path, const char *text,
                         struct pcloud_error *err PC_UNUSED)
 {
     pc_buf_printf(arg, "%s=%s;", path, text);
-    return 0;
+    return pc_equal(text, "dull") ? PC_XML_IGNORE : 0;
 }
 
 static int read_bytewise(const char *text, size_t length, struct pc_buf *seen,
@@ -113,6 +113,18 @@ static void xml_is_read_whole_or_not_at_all(UNUSED_STATE)
         assert_int_equal(read_bytewise(text, length, &seen, &err), -1);
         assert_int_equal(err.kind, PCLOUD_ERROR_TRANSIENT);
     }
+    pc_buf_free(&seen);
+}
+
+static void an_ignored_path_hides_no_other(UNUSED_STATE)
+{
+    static const char text[] = "<R><a>dull</a><b><a>1</a></b><c>2</c><a>x<d>3</d>y</a>"
+                               "<c>4</c><b><e>5</e><a>6</a></b><a>z</a></R>";
+    struct pc_buf seen = { 0 };
+    struct pcloud_error err;
+
+    assert_int_equal(read_bytewise(text, strlen(text), &seen, &err), 0);
+    assert_string_equal(seen.data, "a=dull;b/a=1;b=;c=2;a/d=3;c=4;b/e=5;b/a=6;b=;");
     pc_buf_free(&seen);
 }
 
@@ -169,6 +181,7 @@ int main(void)
         cmocka_unit_test(urls_are_parsed),
         cmocka_unit_test(forms_are_encoded_as_botocore_does),
         cmocka_unit_test(xml_is_read_whole_or_not_at_all),
+        cmocka_unit_test(an_ignored_path_hides_no_other),
         cmocka_unit_test(strange_xml_is_refused),
         cmocka_unit_test(errors_are_classed_by_code_before_status),
     };
