@@ -49,6 +49,7 @@ include packaging/Makefile.inc
 include tests/Makefile.inc
 include tests/sim/Makefile.inc
 include tests/fuzz/Makefile.inc
+include tests/bench/Makefile.inc
 
 # For clang-tidy.
 print-cppflags:

@@ -5,14 +5,16 @@ Registration is timed by slurmctld's log, and the beginning by the job's first c
 are submitted a few seconds apart, so that they meet Slurm's 30 s pass at different points.
 """
 
+import functools
 import re
-import statistics
-import sys
 import time
 from datetime import datetime
+from typing import Iterator
 
 from sandbox.cluster import Sandbox
-from sandbox.isolation import run_isolated
+
+from .report import Options, Row
+from .rig import isolated
 
 SAMPLES = 8
 JOB_SIZE = 2
@@ -34,7 +36,7 @@ def delay_of(box: Sandbox, job: int) -> float:
     return float(box.job_output(job)) - max(registrations[name] for name in nodes)
 
 
-def measure(fast: bool) -> int:
+def measure(fast: bool) -> list[float]:
     box = Sandbox(CLUSTER.format(fast=fast, size=SAMPLES * JOB_SIZE))
     box.start_slurmctld()
     jobs = []
@@ -43,16 +45,11 @@ def measure(fast: bool) -> int:
         jobs.append(box.sbatch("-w", nodes, script="date +%s.%N"))
         time.sleep(SPACING)
     delays = [delay_of(box, job) for job in jobs]
-    print(f"FastStart {'on ' if fast else 'off'}  from last registration to start: "
-          f"median {statistics.median(delays):4.1f} s  worst {max(delays):4.1f} s  of {SAMPLES}",
-          flush=True)
     box.close()
-    return 0
+    return delays
 
 
-def main() -> int:
-    return run_isolated(lambda: measure(True)) or run_isolated(lambda: measure(False))
-
-
-if __name__ == "__main__":
-    sys.exit(main())
+def compare(_options: Options) -> Iterator[Row]:
+    for fast in (True, False):
+        yield Row(f"Last registration to a job's start, FastStart {'on' if fast else 'off'}", "s",
+                  isolated(functools.partial(measure, fast)))

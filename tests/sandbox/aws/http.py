@@ -65,14 +65,16 @@ def _read_request(stream: BinaryIO, peer: socket.socket, connection: int) -> Opt
     return Request(method, target, headers, body, connection, *arrival)
 
 
-def _encode(response: Response) -> bytes:
+def _send(peer: socket.socket, response: Response) -> None:
     phrases = {status.value: status.phrase for status in http.HTTPStatus}
     headers = {"Date": http_date(time.time()), **response.headers,
                "Content-Length": str(len(response.body))}
     lines = [f"HTTP/1.1 {response.status} {phrases.get(response.status, 'Unknown')}"]
     lines += [f"{name}: {value}" for name, value in headers.items()]
     body = response.body[:len(response.body) // 2] if response.cut_off else response.body
-    return "\r\n".join([*lines, "", ""]).encode("latin-1") + body
+    # Joining them would copy a body of many megabytes.
+    peer.sendall("\r\n".join([*lines, "", ""]).encode("latin-1"))
+    peer.sendall(body)
 
 
 class HttpServer:
@@ -125,12 +127,12 @@ class HttpServer:
         try:
             request = _read_request(stream, peer, connection)
         except ValueError:
-            peer.sendall(_encode(Response(400, headers={"Connection": "close"})))
+            _send(peer, Response(400, headers={"Connection": "close"}))
             return False
         if request is None:
             return False
         response = self._handler(request)
         if response is None:
             return False
-        peer.sendall(_encode(response))
+        _send(peer, response)
         return not response.cut_off and request.headers.get("connection", "").lower() != "close"

@@ -1,0 +1,61 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""What a case is asked for, and the rows that it gives back."""
+
+import statistics
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Callable, Optional, Sequence, TypeVar
+
+T = TypeVar("T")
+
+HEADING = ("| Work | pcloud | Range | Target | Baseline | Baseline / pcloud | Floor "
+           "| pcloud / floor |\n" + "|---" * 8 + "|")
+
+
+@dataclass(frozen=True)
+class Options:
+    repeat: Optional[int] = None
+    baseline: bool = True
+    perf: Optional[Path] = None
+
+    def samples(self, usual: int, measure: Callable[[], T]) -> list[T]:
+        return [measure() for _ in range(self.repeat or usual)]
+
+    def baseline_samples(self, usual: int, measure: Callable[[], T]) -> list[T]:
+        return self.samples(usual, measure) if self.baseline else []
+
+
+def _figure(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+@dataclass(frozen=True)
+class Row:
+    """One line of a Markdown table. The target is an upper limit."""
+
+    work: str
+    unit: str
+    ours: Sequence[float]
+    baseline: Sequence[float] = ()
+    target: Optional[float] = None
+    floor: Optional[float] = None
+
+    def _beside(self, other: Optional[float], ours_on_top: bool) -> list[str]:
+        if other is None:
+            return ["", ""]
+        ours = statistics.median(self.ours)
+        top, bottom = (ours, other) if ours_on_top else (other, ours)
+        return [self._amount(other), _figure(top / bottom) if bottom else ""]
+
+    def _amount(self, value: float) -> str:
+        return f"{_figure(value)} {self.unit}".strip().replace(" %", "%")
+
+    def __str__(self) -> str:
+        ours = statistics.median(self.ours)
+        low, high = _figure(min(self.ours)), _figure(max(self.ours))
+        target = "" if self.target is None else (
+            self._amount(self.target) + (", missed" if ours > self.target else ""))
+        cells = [self.work, self._amount(ours), f"{low} to {high}" if low != high else "", target,
+                 *self._beside(statistics.median(self.baseline) if self.baseline else None, False),
+                 *self._beside(self.floor, True)]
+        return f"| {' | '.join(cells)} |"
