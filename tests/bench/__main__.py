@@ -9,7 +9,7 @@ from typing import Callable, Iterable
 
 from sandbox.aws.model import ec2_model
 
-from . import fast_start, hook_latency, resume, watching
+from . import fast_start, growth, hook_latency, resume, watching
 from .report import HEADING, Options, Row
 from .resume import Load
 from .rig import WorkNotDone
@@ -22,6 +22,11 @@ CASES: dict[str, Callable[[Options], Iterable[Row]]] = {
     "resume-200-jobs": partial(resume.compare, Load(200, 4, 10), wall_target=0.6, calls_target=10),
     "full-look": partial(watching.full_look, 10_000),
     "at-rest": partial(watching.at_rest, 10_000),
+    "steady": partial(watching.steady, 10_000),
+    "growth-nodes": partial(growth.compare, "nodes", Load(1, 5000), Load(1, 50_000)),
+    "growth-resources": partial(growth.compare, "resources", Load(50, 10, 50), Load(500, 10, 500)),
+    "throttled-1000": partial(resume.throttled, Load(1, 1000, throttled=True)),
+    "throttled-200-jobs": partial(resume.throttled, Load(200, 4, 10, throttled=True)),
     "fast-start": fast_start.compare,
 }
 

@@ -5,9 +5,9 @@ Registration is timed by slurmctld's log, and the beginning by the job's first c
 are submitted a few seconds apart, so that they meet Slurm's 30 s pass at different points.
 """
 
-import functools
 import re
 import time
+from concurrent.futures import ProcessPoolExecutor
 from datetime import datetime
 from typing import Iterator
 
@@ -36,7 +36,7 @@ def delay_of(box: Sandbox, job: int) -> float:
     return float(box.job_output(job)) - max(registrations[name] for name in nodes)
 
 
-def measure(fast: bool) -> list[float]:
+def _delays(fast: bool) -> list[float]:
     box = Sandbox(CLUSTER.format(fast=fast, size=SAMPLES * JOB_SIZE))
     box.start_slurmctld()
     jobs = []
@@ -49,7 +49,13 @@ def measure(fast: bool) -> list[float]:
     return delays
 
 
+def _isolated_delays(fast: bool) -> list[float]:
+    return isolated(lambda: _delays(fast))
+
+
 def compare(_options: Options) -> Iterator[Row]:
-    for fast in (True, False):
-        yield Row(f"Last registration to a job's start, FastStart {'on' if fast else 'off'}", "s",
-                  isolated(functools.partial(measure, fast)))
+    # Both mostly wait.
+    with ProcessPoolExecutor(2) as pool:
+        on, off = pool.map(_isolated_delays, (True, False))
+    yield Row("From the last registration to a job's start, with FastStart", "s", on)
+    yield Row("- without", "s", off)

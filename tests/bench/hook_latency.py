@@ -42,7 +42,7 @@ def _resumes_and_suspends(options: Options, rig: Rig) -> tuple[list[float], list
         suspends += _time_hook(rig, "TerminateInstances", "scontrol", "update", f"nodename={nodes}",
                                "state=power_down_force")
     rig.box.wait("the nodes to lose their instances",
-                 lambda: "NodeHostName=i-" not in rig.box.scontrol("-a", "show", "nodes"))
+                 lambda: "NodeHostName=i-" not in rig.nodes_now())
     rig.verify(0)
     return resumes, suspends
 

@@ -25,7 +25,7 @@ class Options:
         return self.samples(usual, measure) if self.baseline else []
 
 
-def _figure(value: float) -> str:
+def figure(value: float) -> str:
     return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
 
 
@@ -45,14 +45,14 @@ class Row:
             return ["", ""]
         ours = statistics.median(self.ours)
         top, bottom = (ours, other) if ours_on_top else (other, ours)
-        return [self._amount(other), _figure(top / bottom) if bottom else ""]
+        return [self._amount(other), figure(top / bottom) if bottom else ""]
 
     def _amount(self, value: float) -> str:
-        return f"{_figure(value)} {self.unit}".strip().replace(" %", "%")
+        return f"{figure(value)} {self.unit}".strip().replace(" %", "%")
 
     def __str__(self) -> str:
         ours = statistics.median(self.ours)
-        low, high = _figure(min(self.ours)), _figure(max(self.ours))
+        low, high = figure(min(self.ours)), figure(max(self.ours))
         target = "" if self.target is None else (
             self._amount(self.target) + (", missed" if ours > self.target else ""))
         cells = [self.work, self._amount(ours), f"{low} to {high}" if low != high else "", target,

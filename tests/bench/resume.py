@@ -4,13 +4,15 @@
 import functools
 import time
 from dataclasses import dataclass
-from typing import Iterator, Optional
+from typing import Callable, Iterator, Optional
 
 from sandbox.aws.throttle import Throttle
 
 from . import meter
 from .report import Options, Row
 from .rig import LATENCY, HookRun, Rig, on_rig, require
+
+_NEAR_THE_FLOOR = 1.05
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,7 @@ def start_jobs(rig: Rig, load: Load) -> HookRun:
     return rig.await_hook()
 
 
-def _measure(load: Load, options: Options, baseline: bool, rig: Rig) -> Resume:
+def measure_on(load: Load, options: Options, baseline: bool, rig: Rig) -> Resume:
     daemon = None if baseline else rig.daemon()
     cpu = -meter.settled_cpu_seconds(daemon) if daemon else 0.0
     if load.throttled:
@@ -63,9 +65,9 @@ def _measure(load: Load, options: Options, baseline: bool, rig: Rig) -> Resume:
         own_cpu = time.process_time()
         hook = start_jobs(rig, load)
         own_cpu = time.process_time() - own_cpu
-        launches = rig.calls("RunInstances")
+        launches, nodes = rig.calls("RunInstances"), rig.nodes_now()
         cpu += meter.settled_cpu_seconds(daemon) if daemon else 0.0
-    rig.verify(load.nodes)
+    rig.verify(load.nodes, nodes)
     require(len(rig.calls("RunInstances")) == len(launches) and not rig.other_hooks_ran(),
             "Slurm split the jobs between several resumes")
     # pcloudd's own look may come a moment before the hook.
@@ -75,24 +77,37 @@ def _measure(load: Load, options: Options, baseline: bool, rig: Rig) -> Resume:
                   rig.ec2.lateness)
 
 
-def measure(load: Load, options: Options, baseline: bool = False) -> Resume:
-    return on_rig(functools.partial(_measure, load, options, baseline), load.nodes, load.resources,
-                  baseline)
+def _measure(load: Load, options: Options, baseline: bool = False) -> Resume:
+    return on_rig(functools.partial(measure_on, load, options, baseline), load.nodes,
+                  load.resources, baseline)
+
+
+def _sample(load: Load, options: Options, ours: int, theirs: int) -> Callable[..., Row]:
+    """Return a maker of rows, each for one of the figures of a Resume."""
+    runs = options.samples(ours, lambda: _measure(load, options))
+    baseline = options.baseline_samples(theirs, lambda: _measure(load, options, baseline=True))
+
+    def row(work: str, unit: str, figure: str, target: Optional[float] = None,
+            floor: Optional[float] = None) -> Row:
+        return Row(work, unit, [getattr(each, figure) for each in runs],
+                   [getattr(each, figure) for each in baseline], target, floor)
+    return row
 
 
 def compare(load: Load, options: Options, wall_target: float, cpu_target: Optional[float] = None,
             calls_target: Optional[int] = None) -> Iterator[Row]:
-    ours = options.samples(3 if load.throttled else 5, lambda: measure(load, options))
-    theirs = options.baseline_samples(3, lambda: measure(load, options, baseline=True))
-
-    def row(work: str, unit: str, figure: str, target: Optional[float] = None,
-            floor: Optional[float] = None) -> Row:
-        return Row(work, unit, [getattr(each, figure) for each in ours],
-                   [getattr(each, figure) for each in theirs], target, floor)
+    row = _sample(load, options, 5, 3)
     yield row(str(load), "s", "wall", wall_target, load.floor())
     yield row("- launch calls", "", "launch_calls", calls_target, load.resources)
-    if not load.throttled:
-        yield row("- CPU", "s", "cpu", cpu_target)
-        yield row("- memory", "MiB", "peak_mib")
-        yield Row("- the emulator's CPU", "s", [each.emulator_cpu for each in ours])
-        yield Row("- the emulator's worst delay", "s", [each.emulator_lateness for each in ours])
+    yield row("- CPU", "s", "cpu", cpu_target)
+    yield row("- memory", "MiB", "peak_mib")
+    yield row("- the emulator's CPU", "s", "emulator_cpu")
+    yield row("- the emulator's worst lateness", "s", "emulator_lateness")
+
+
+def throttled(load: Load, options: Options) -> Iterator[Row]:
+    row = _sample(load, options, 3, 1)
+    # Where the buckets hold all that is needed, they set no floor to come close to.
+    target = _NEAR_THE_FLOOR * load.floor() if load.floor() > LATENCY else None
+    yield row(str(load), "s", "wall", target, load.floor())
+    yield row("- launch calls, refused ones too", "", "launch_calls", None, load.resources)

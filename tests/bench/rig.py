@@ -10,7 +10,7 @@ import sys
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Callable, TypeVar
+from typing import Callable, Optional, TypeVar
 
 import yaml
 
@@ -66,9 +66,9 @@ class HookRun:
     peak_mib: float
 
 
-def _cluster_file(nodes: int, resources: int, state_dir: str) -> str:
+def _cluster_file(nodes: int, resources: int, cloud_poll: int, state_dir: str) -> str:
     return str(yaml.safe_dump({
-        "Pcloud": {"StateDir": state_dir, "Timeouts": {"CloudPoll": CLOUD_POLL}},
+        "Pcloud": {"StateDir": state_dir, "Timeouts": {"CloudPoll": cloud_poll}},
         "Scheduling": {"SlurmQueues": [
             {"Name": f"q{first // _RESOURCES_IN_A_QUEUE}",
              "Networking": {"SubnetIds": ["subnet-0000000a"]},
@@ -81,11 +81,9 @@ def _cluster_file(nodes: int, resources: int, state_dir: str) -> str:
 class Rig:
     """With BASELINE, Slurm calls that script and nothing of pcloud runs."""
 
-    def __init__(self, nodes: int, resources: int, baseline: bool, plugin: bool,
-                 state_dir: str) -> None:
+    def __init__(self, cluster_file: str, state_dir: str, baseline: bool, plugin: bool) -> None:
         paths = Paths()
-        self.box = Sandbox(_cluster_file(nodes, resources, state_dir), records_only=True,
-                           plugin=plugin and not baseline,
+        self.box = Sandbox(cluster_file, records_only=True, plugin=plugin and not baseline,
                            overrides=_SLURM_SETTINGS.format(etc=paths.etc))
         paths.state.symlink_to(state_dir)
         self.ec2 = LeanEc2(self.box.ec2, LATENCY)
@@ -133,13 +131,16 @@ class Rig:
     def other_hooks_ran(self) -> bool:
         return len(list(self.box.paths.work.glob("hook.*"))) > 1
 
-    def verify(self, count: int) -> None:
+    def nodes_now(self) -> str:
+        return self.box.scontrol("-a", "--oneliner", "show", "nodes")
+
+    def verify(self, count: int, nodes: Optional[str] = None) -> None:
         """COUNT nodes must each have an instance of their own resource, with none left over."""
         live = {each.id: each for each in self.ec2.records.values() if each.state == "running"}
         require(len(live) == count, f"{len(live)} instances run for {count} nodes")
         for name, address, hostname in re.findall(
                 r"^NodeName=(\S+) .*? NodeAddr=(\S+) NodeHostName=(i-\S+)",
-                self.box.scontrol("-a", "--oneliner", "show", "nodes"), re.MULTILINE):
+                nodes or self.nodes_now(), re.MULTILINE):
             record = live.pop(hostname, None)
             require(record and record.address == address and name.split("-")[2] ==
                     record.launch.tags["pcloud:compute-resource-name"],
@@ -165,10 +166,11 @@ def isolated(measure: Callable[[], T]) -> T:
 
 
 def on_rig(measure: Callable[[Rig], T], nodes: int, resources: int = 1, baseline: bool = False,
-           plugin: bool = True) -> T:
+           plugin: bool = True, cloud_poll: int = CLOUD_POLL) -> T:
     """Return what MEASURE finds on a new cluster, whose state directory is on disk."""
     def run() -> T:
-        rig = Rig(nodes, resources, baseline, plugin, state_dir)
+        rig = Rig(_cluster_file(nodes, resources, cloud_poll, state_dir), state_dir, baseline,
+                  plugin)
         try:
             return measure(rig)
         except Exception:

@@ -1,11 +1,15 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """What it costs to keep watch on a cluster in which nothing happens."""
 
+import collections
 import functools
+import signal
 import subprocess
 import time
 from dataclasses import dataclass
 from typing import Iterator
+
+from sandbox.aws.throttle import READING
 
 from . import meter
 from .report import Options, Row
@@ -13,6 +17,8 @@ from .resume import Load, start_jobs
 from .rig import CLOUD_POLL, Rig, on_rig, require
 
 _REST_SECONDS = 2 * CLOUD_POLL
+# Of what a minute adds to the bucket that each Describe action has.
+_TENTH_OF_BUDGET = READING[1] * 60 / 10
 
 
 @dataclass(frozen=True)
@@ -26,9 +32,12 @@ def fill(rig: Rig, nodes: int) -> None:
     rig.verify(nodes)
 
 
-def _our_look(nodes: int, options: Options, rig: Rig) -> Look:
-    """A pcloudd that starts must read its store, all of Slurm's nodes and every full record."""
-    require(rig.box.stop_daemon(15), "pcloudd did not end")
+def our_look(nodes: int, options: Options, rig: Rig) -> Look:
+    """A pcloudd that starts must read its store, all of Slurm's nodes and every full record.
+
+    The rig must have no plugin, which would start it first.
+    """
+    require(rig.box.stop_daemon(signal.SIGTERM), "pcloudd did not end")
     listed = rig.ec2.full_records_listed
     child = rig.box.spawn(*meter.perf_record(options.perf) if options.perf else [], "pcloudd",
                           stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
@@ -38,7 +47,7 @@ def _our_look(nodes: int, options: Options, rig: Rig) -> Look:
     look = Look(meter.settled_cpu_seconds(daemon), meter.peak_mib(daemon))
     rig.verify(nodes)
     if options.perf:
-        rig.box.stop_daemon(15)
+        rig.box.stop_daemon(signal.SIGTERM)
         child.wait()
         rig.box.run("pcloudd", "--detach")
     return look
@@ -54,18 +63,13 @@ def _their_look(nodes: int, rig: Rig) -> Look:
 
 def _looks(nodes: int, options: Options, rig: Rig) -> tuple[list[Look], list[Look]]:
     fill(rig, nodes)
-    ours = options.samples(3, lambda: _our_look(nodes, options, rig))
-    rig.box.stop_daemon(15)
+    ours = options.samples(3, lambda: our_look(nodes, options, rig))
+    rig.box.stop_daemon(signal.SIGTERM)
     return ours, options.baseline_samples(1, lambda: _their_look(nodes, rig))
 
 
-def looks(nodes: int, options: Options) -> tuple[list[Look], list[Look]]:
-    """Return pcloud's and the baseline's. No plugin is loaded, as it would restart pcloudd."""
-    return on_rig(functools.partial(_looks, nodes, options), nodes, plugin=False)
-
-
 def full_look(nodes: int, options: Options) -> Iterator[Row]:
-    ours, theirs = looks(nodes, options)
+    ours, theirs = on_rig(functools.partial(_looks, nodes, options), nodes, plugin=False)
     yield Row(f"A full look at {nodes:,} nodes with instances, CPU", "s",
               [each.cpu for each in ours], [each.cpu for each in theirs], 0.5)
     yield Row("- memory", "MiB", [each.peak_mib for each in ours],
@@ -96,3 +100,25 @@ def at_rest(nodes: int, options: Options) -> Iterator[Row]:
     shares = on_rig(functools.partial(_rest, options), nodes)
     yield Row(f"At rest with {nodes:,} nodes defined, share of a core", "%",
               [each[0] for each in shares], [each[1] for each in shares if each[1:]], 0.5)
+
+
+def _steady_minute(nodes: int, options: Options, rig: Rig) -> list[Row]:
+    fill(rig, nodes)
+    restarted = time.time()
+    our_look(nodes, Options(), rig)
+    daemon, began = rig.daemon(), time.time()
+    with meter.profiled(daemon, options.perf):
+        [share] = _shares_of_a_core([daemon], 60)
+    rig.verify(nodes)
+    rows = [Row(f"Steady with {nodes:,} instances, share of a core", "%", [share]),
+            Row("- memory", "MiB", [meter.peak_mib(daemon)])]
+    for since, minute in ((began, "a minute"), (restarted, "pcloudd's first minute")):
+        calls = collections.Counter(call.action for call in rig.ec2.calls
+                                    if since <= call.time < since + 60)
+        rows += [Row(f"- {action} calls in {minute}", "", [count], target=_TENTH_OF_BUDGET)
+                 for action, count in sorted(calls.items())]
+    return rows
+
+
+def steady(nodes: int, options: Options) -> list[Row]:
+    return on_rig(functools.partial(_steady_minute, nodes, options), nodes, plugin=False)

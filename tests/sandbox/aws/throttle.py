@@ -9,7 +9,7 @@ from .errors import AwsError
 # Size, and refill per second.
 _REQUEST_BUCKETS = {"RunInstances": (5, 2), "TerminateInstances": (100, 5), "CreateTags": (100, 10)}
 _INSTANCE_BUCKETS = {"RunInstances": (1000, 2), "TerminateInstances": (1000, 20)}
-_READING, _UNFILTERED_LISTING, _MUTATING = (100, 20), (50, 10), (50, 5)
+READING, _UNFILTERED_LISTING, _MUTATING = (100, 20), (50, 10), (50, 5)
 
 
 def throttled() -> AwsError:
@@ -65,7 +65,7 @@ class Throttle:
         if call.action in ("DescribeInstances", "DescribeInstanceStatus") and not call.arguments:
             return self._bucket(call, "unfiltered", _UNFILTERED_LISTING)
         reading = call.action.startswith(("Describe", "Get"))
-        return self._bucket(call, "requests", _READING if reading else _MUTATING)
+        return self._bucket(call, "requests", READING if reading else _MUTATING)
 
     def _bucket(self, call: Call, kind: str, limits: tuple[float, float]) -> Bucket:
         return self._buckets.setdefault((call.region, call.action, kind), Bucket(*limits))

@@ -1,0 +1,42 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""How time and memory grow when a cluster is ten times as large."""
+
+import functools
+import statistics
+from typing import Iterator
+
+from . import resume, watching
+from .report import Options, Row, figure
+from .resume import Load
+from .rig import Rig, on_rig
+
+_LIMIT = 12
+# Otherwise the routine listings would fall into the long runs and not into the short ones.
+_CLOUD_POLL = 600
+
+
+def _resume_and_look(load: Load, options: Options, rig: Rig) -> dict[tuple[str, str], float]:
+    rig.box.run("pcloudd", "--detach")
+    run = resume.measure_on(load, options, False, rig)
+    look = watching.our_look(load.nodes, Options(), rig)
+    return {("time to resume", "s"): run.wall, ("CPU to resume", "s"): run.cpu,
+            ("memory to resume", "MiB"): run.peak_mib, ("CPU for a full look", "s"): look.cpu,
+            ("memory for a full look", "MiB"): look.peak_mib}
+
+
+def _medians(load: Load, options: Options) -> dict[tuple[str, str], float]:
+    runs = options.samples(3 if load.nodes < 10_000 else 1, lambda: on_rig(
+        functools.partial(_resume_and_look, load, options), load.nodes, load.resources,
+        plugin=False, cloud_poll=_CLOUD_POLL))
+    return {key: statistics.median(each[key] for each in runs) for key in runs[0]}
+
+
+def compare(measure: str, small: Load, large: Load, options: Options) -> Iterator[Row]:
+    """MEASURE names what differs: nodes or resources."""
+    before, after = _medians(small, options), _medians(large, options)
+    lead = f"From {getattr(small, measure):,} to {getattr(large, measure):,} {measure},"
+    for (work, unit), value in before.items():
+        grown = after[work, unit]
+        yield Row(f"{lead} {work} ({figure(value)} to {figure(grown)} {unit})", "times",
+                  [grown / value], target=_LIMIT)
+        lead = "-"
