@@ -30,6 +30,7 @@ include lib/config/Makefile.inc
 include lib/aws/Makefile.inc
 include tools/pcloud/Makefile.inc
 include tools/pcloud/answers/Makefile.inc
+include tools/pcloud/apply/Makefile.inc
 include tools/pcloud/doctor/Makefile.inc
 include tools/pcloud/templates/Makefile.inc
 include lib/slurm/Makefile.inc

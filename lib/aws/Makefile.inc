@@ -27,6 +27,7 @@ lib_libaws_la_SOURCES = \
 	lib/aws/http.c lib/aws/http.h \
 	lib/aws/http_transfer.c lib/aws/http_transfer.h \
 	lib/aws/imds.c lib/aws/imds.h \
+	lib/aws/json_call.c lib/aws/json_call.h \
 	lib/aws/keyring.c lib/aws/keyring.h \
 	lib/aws/metadata.c lib/aws/metadata.h \
 	lib/aws/profile.c lib/aws/profile.h \

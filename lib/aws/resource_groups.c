@@ -1,10 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "aws/resource_groups.h"
 
-#include <jansson.h>
 #include <stdlib.h>
 
-#include "aws/call.h"
+#include "aws/json_call.h"
 #include "util/text.h"
 
 #define RESERVATION ":capacity-reservation/"
@@ -12,8 +11,7 @@
 #define PAGE_LIMIT 200
 
 struct listing {
-    struct pc_call call;
-    struct pc_buf answer;
+    struct pc_json_call base;
     json_t *request;
     json_t *ids;
     unsigned pages;
@@ -21,26 +19,12 @@ struct listing {
     void *arg;
 };
 
-static void destroy(void *arg)
+static void clean_up(struct pc_json_call *call)
 {
-    struct listing *self = arg;
+    struct listing *self = (struct listing *)call;
 
-    pc_buf_free(&self->call.body);
-    pc_buf_free(&self->answer);
     json_decref(self->request);
     json_decref(self->ids);
-    free(self);
-}
-
-static void ask_for_page(struct pc_aws *aws, struct listing *self)
-{
-    char *text = json_dumps(self->request, JSON_COMPACT);
-
-    pc_buf_truncate(&self->call.body, 0);
-    pc_buf_puts(&self->call.body, text ? text : "");
-    self->call.body.failed |= !text;
-    free(text);
-    pc_call_start(aws, &self->call);
 }
 
 static int keep_ids(struct listing *self, const json_t *resources, struct pcloud_error *err)
@@ -87,53 +71,39 @@ static void finish(struct listing *self, const struct pcloud_error *err)
         ids[i] = json_string_value(json_array_get(self->ids, i));
     self->done(self->arg, err, ids, err ? 0 : count);
     free(ids);
-    destroy(self);
 }
 
-static void on_page(void *arg, const struct pcloud_error *err)
+static bool take(struct pc_json_call *call, const struct pcloud_error *err, const json_t *page)
 {
-    struct listing *self = arg;
+    struct listing *self = (struct listing *)call;
     struct pcloud_error why;
+    int rc = err ? 0 : read_page(self, page, &why);
 
-    if (err) {
-        finish(self, err);
-        return;
-    }
-    json_t *page = json_loadb(pc_buf_text(&self->answer), self->answer.length, 0, NULL);
-    int rc = read_page(self, page, &why);
-    json_decref(page);
     if (rc > 0)
-        ask_for_page(self->call.aws, self);
+        pc_json_call_send(call->call.aws, call, json_incref(self->request));
     else
-        finish(self, rc < 0 ? &why : NULL);
+        finish(self, rc < 0 ? &why : err);
+    return rc > 0;
 }
 
 int pc_list_group_reservations(struct pc_aws *aws, const char *arn, pc_group_members_f *done,
                                void *arg)
 {
-    static const struct pc_call_handlers handlers = { .done = on_page, .drop = destroy };
-    struct listing *self = malloc(sizeof(*self));
+    static const struct pc_json_call_kind kind = {
+        .service = PC_SERVICE_RESOURCE_GROUPS,
+        .action = "ListGroupResources",
+        .path = "list-group-resources",
+        .take = take,
+        .clean_up = clean_up,
+    };
+    struct listing *self = pc_json_call_create(sizeof(*self), &kind);
 
     if (!self)
         return -1;
-    *self = (struct listing){
-        .call = { .service = PC_SERVICE_RESOURCE_GROUPS,
-                  .action = "ListGroupResources",
-                  .path = "list-group-resources",
-                  .retry = true,
-                  .repeatable = true,
-                  .answer = &self->answer,
-                  .handlers = &handlers,
-                  .arg = self },
-        .request = json_pack("{ss si}", "Group", arn, "MaxResults", 50),
-        .ids = json_array(),
-        .done = done,
-        .arg = arg,
-    };
-    if (!self->request || !self->ids) {
-        destroy(self);
-        return -1;
-    }
-    ask_for_page(aws, self);
+    self->ids = json_array();
+    self->request = self->ids ? json_pack("{ss si}", "Group", arn, "MaxResults", 50) : NULL;
+    self->done = done;
+    self->arg = arg;
+    pc_json_call_send(aws, &self->base, json_incref(self->request));
     return 0;
 }

@@ -1,7 +1,7 @@
 noinst_LTLIBRARIES += lib/libconfig.la
 lib_libconfig_la_SOURCES = \
 	lib/config/arena.c lib/config/arena.h \
-	lib/config/builder.h \
+	lib/config/builder.c lib/config/builder.h \
 	lib/config/capacity.c lib/config/capacity.h \
 	lib/config/cluster.c lib/config/cluster.h \
 	lib/config/cluster_schema.c lib/config/cluster_schema.h \
@@ -16,6 +16,7 @@ lib_libconfig_la_SOURCES = \
 	lib/config/generate_parts.h \
 	lib/config/generate_queues.c \
 	lib/config/gpu_check.c lib/config/gpu_check.h lib/config/gpu_check_status.h \
+	lib/config/guess.c lib/config/guess.h \
 	lib/config/hardware.c lib/config/hardware.h \
 	lib/config/hostlist.c lib/config/hostlist.h \
 	lib/config/instance_type.c lib/config/instance_type.h \
@@ -25,6 +26,7 @@ lib_libconfig_la_SOURCES = \
 	lib/config/names.c lib/config/names.h \
 	lib/config/reason.c lib/config/reason.h \
 	lib/config/report.c lib/config/report.h \
+	lib/config/resource.c \
 	lib/config/schema.c lib/config/schema.h \
 	lib/config/schema_rows.h \
 	lib/config/site.c lib/config/site.h \

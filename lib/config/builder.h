@@ -51,6 +51,14 @@ static inline void exclude_each_other(struct builder *b, const struct pc_yaml *m
                         "%s and %s exclude each other: remove one", one, other);
 }
 
+/* Read the entries of LIST or, if KEY is given, that key of each. */
+struct pc_strings pc_read_distinct(struct builder *b, const struct pc_yaml *list, const char *key);
+/* COMMAND is left as it is unless MAP has KEY. */
+void pc_read_command(struct builder *b, const struct pc_yaml *map, const char *key,
+                     struct pc_strings *command);
+
+/* RESOURCE has its queue, which is the one being read, and its line. */
+void pc_read_resource(struct builder *b, const struct pc_yaml *map, struct pc_resource *resource);
 /* SharedStorage and Pcloud/Mounts, once the cluster's region has been read. */
 struct pc_mounts pc_read_cluster_mounts(struct builder *b);
 /* Those and the Mounts of the queue that is being read. */

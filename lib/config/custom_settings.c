@@ -4,6 +4,7 @@
 #include <ctype.h>
 #include <strings.h>
 
+#include "config/guess.h"
 #include "util/alloc.h"
 #include "util/text.h"
 

@@ -29,7 +29,7 @@ void pc_put_setting(struct pc_buf *out, const char *key, const char *value)
 void pc_list_add(struct pc_buf *list, const char *item)
 {
     if (*item)
-        pc_buf_printf(list, "%s%s", list->length ? "," : "", item);
+        pc_buf_join(list, ",", item);
     pc_must_succeed(list->failed ? -1 : 0);
 }
 

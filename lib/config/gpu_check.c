@@ -11,7 +11,6 @@
 #include "util/text.h"
 
 #define MARK "# pcloud GpuCheck "
-#define FILE_LIMIT ((size_t)64 << 20)
 
 void pc_put_gpu_check(struct pc_buf *out, const char *hostlist, const struct pc_gpu_check *check)
 {
@@ -71,7 +70,7 @@ static int search_file(const char *path, const char *node, struct pc_gpu_check *
                        struct pc_arena *arena, struct pcloud_error *err)
 {
     struct pc_buf text = { 0 };
-    int rc = pc_read_file(path, FILE_LIMIT, &text, err);
+    int rc = pc_read_file(path, PC_CONF_FILE_LIMIT, &text, err);
     const char *next = pc_buf_text(&text);
 
     while (rc == 0 && (next = strstr(next, "\n" MARK))) {

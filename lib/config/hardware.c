@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <strings.h>
 
+#include "config/guess.h"
 #include "util/text.h"
 
 #define USABLE_MEMORY_PERCENT 95

@@ -113,7 +113,7 @@ void pc_read_machine(struct builder *b, struct pc_queue *queue)
 static void list_if(struct pc_buf *list, bool is_given, const char *key)
 {
     if (is_given)
-        pc_buf_printf(list, "%s%s", list->length ? ", " : "", key);
+        pc_buf_join(list, ", ", key);
 }
 
 static void list_keys(const struct pc_machine *machine, struct pc_buf *template,

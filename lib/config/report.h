@@ -26,13 +26,4 @@ void pc_report_add(struct pc_report *report, bool is_error, const char *file, un
  */
 int pc_report_finish(struct pc_report *report, struct pc_buf *errors, struct pc_buf *warnings);
 
-/* Finds the likeliest of several candidates for a mistyped word. Start from { .word = ... }. */
-struct pc_guess {
-    const char *word;
-    const char *best; /* NULL while none is close */
-    size_t distance;
-};
-
-void pc_guess_consider(struct pc_guess *guess, const char *candidate);
-
 #endif

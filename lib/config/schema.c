@@ -3,6 +3,7 @@
 
 #include <strings.h>
 
+#include "config/guess.h"
 #include "util/text.h"
 
 struct checker {
@@ -77,7 +78,7 @@ static void report_unknown(struct checker *checker, const struct pc_field *map, 
         struct pc_buf known = { 0 };
         for (const struct pc_field *field = map->fields; field->name; field++) {
             if (field->type != PC_FIELD_INFRASTRUCTURE)
-                pc_buf_printf(&known, "%s%s", known.length ? ", " : "", field->name);
+                pc_buf_join(&known, ", ", field->name);
         }
         pc_report_error(checker->report, item->line,
                         "%.80s: not a key of %s: remove it, or use one of %s", item->key, name,

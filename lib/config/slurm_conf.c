@@ -11,7 +11,6 @@
 #include "util/file.h"
 #include "util/text.h"
 
-#define FILE_LIMIT ((size_t)64 << 20)
 #define INCLUDE_DEPTH_LIMIT 32
 #define BLANKS " \t\r\v\f"
 
@@ -50,6 +49,11 @@ static char *beside(const char *path, const char *name)
 char *pc_beside_slurm_conf(const char *name)
 {
     return beside(pc_slurm_conf_path(), name);
+}
+
+char *pc_cluster_file_path(const char *given)
+{
+    return given ? pc_xstrdup(given) : pc_beside_slurm_conf("pcloud.yaml");
 }
 
 static void notice_mark(struct source *source, const char *line)
@@ -187,7 +191,7 @@ static int read_source(struct pc_slurm_conf *conf, const char *path, const struc
     struct pc_buf text = { 0 };
     struct pcloud_error why;
 
-    if (pc_read_file(path, FILE_LIMIT, &text, &why) < 0) {
+    if (pc_read_file(path, PC_CONF_FILE_LIMIT, &text, &why) < 0) {
         bool missing = errno == ENOENT;
         const char *name = basename(path);
 

@@ -12,6 +12,7 @@
 #define PC_BEGIN_MARK "# BEGIN pcloud"
 #define PC_END_MARK "# END pcloud"
 
+#define PC_CONF_FILE_LIMIT ((size_t)64 << 20)
 #define PC_CONF_NAME "pcloud.conf"
 #define PC_GRES_NAME "pcloud-gres.conf"
 #define PC_READY_NAME "pcloud-ready"
@@ -30,6 +31,8 @@ const char *pc_slurm_conf_path(void);
 
 /* The path of the file called NAME beside slurm.conf. The caller frees it. */
 char *pc_beside_slurm_conf(const char *name);
+/* GIVEN or, if that is NULL, pcloud.yaml beside slurm.conf. The caller frees it. */
+char *pc_cluster_file_path(const char *given);
 
 /* Read PATH and the files that it includes. Those that `pcloud conf` writes may be missing.
  * Returns NULL with the reason in ERR.

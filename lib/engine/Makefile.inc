@@ -20,9 +20,11 @@ lib_libservice_la_SOURCES = \
 	lib/engine/advice.c \
 	lib/engine/answer_json.c lib/engine/answer_json.h \
 	lib/engine/applied.c lib/engine/applied.h \
+	lib/engine/boot_progress.c \
 	lib/engine/census.c lib/engine/census.h \
 	lib/engine/consoles.c lib/engine/consoles.h \
 	lib/engine/diagnosis.c lib/engine/diagnosis.h \
+	lib/engine/diagnosis_jobs.c lib/engine/diagnosis_parts.h \
 	lib/engine/ec2_bookings.c \
 	lib/engine/ec2_cloud.c lib/engine/ec2_cloud.h lib/engine/ec2_private.h \
 	lib/engine/ec2_launches.c \
@@ -35,6 +37,7 @@ lib_libservice_la_SOURCES = \
 	lib/engine/metrics.c lib/engine/monitoring.h \
 	lib/engine/order_requests.c \
 	lib/engine/replies.c \
+	lib/engine/research.c lib/engine/research.h \
 	lib/engine/server.c lib/engine/server.h \
 	lib/engine/service.c lib/engine/service.h lib/engine/service_private.h \
 	lib/engine/service_outputs.c \
@@ -50,6 +53,7 @@ lib_libservice_la_LIBADD = lib/libengine.la
 noinst_LTLIBRARIES += lib/libclient.la lib/libhook.la
 lib_libclient_la_SOURCES = \
 	lib/engine/client.c lib/engine/client.h \
+	lib/engine/cluster_id.c lib/engine/cluster_id.h \
 	lib/engine/process.c lib/engine/process.h \
 	lib/engine/socket.c lib/engine/socket.h \
 	lib/engine/starter.c lib/engine/starter.h \

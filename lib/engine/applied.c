@@ -2,34 +2,11 @@
 #include "engine/applied.h"
 
 #include <errno.h>
-#include <inttypes.h>
-#include <sys/random.h>
 
 #include "engine/ec2_cloud.h"
 #include "util/error.h"
 #include "util/file.h"
 #include "util/text.h"
-
-static int read_id_file(const char *path, char id[PC_CLUSTER_ID_SIZE], struct pcloud_error *err)
-{
-    struct pc_buf text = { 0 };
-    int rc = pc_read_file(path, PC_CLUSTER_ID_SIZE - 1, &text, err) < 0 && errno != ENOENT ? -1 : 0;
-
-    pc_copy(id, PC_CLUSTER_ID_SIZE, text.data);
-    id[strcspn(id, " \t\r\n")] = '\0';
-    pc_buf_free(&text);
-    return rc;
-}
-
-static int invent_id(char id[PC_CLUSTER_ID_SIZE], struct pcloud_error *err)
-{
-    uint64_t random = 0;
-
-    if (getrandom(&random, sizeof(random), 0) != sizeof(random))
-        return pc_fail(err, "cannot make a cluster id: %m");
-    pc_format(id, PC_CLUSTER_ID_SIZE, "%016" PRIx64, random);
-    return 0;
-}
 
 /* The id is in a file of its own, so that it survives the loss of the store, and the other way
  * round: without it we could not tell our instances from those of a namesake.
@@ -37,13 +14,10 @@ static int invent_id(char id[PC_CLUSTER_ID_SIZE], struct pcloud_error *err)
 static int settle_id(struct pc_applied *applied, struct pc_store *store, const char *state,
                      struct pcloud_error *err)
 {
-    char path[PATH_MAX];
     char in_file[PC_CLUSTER_ID_SIZE];
-    char line[PC_CLUSTER_ID_SIZE + 1];
     struct pc_buf in_store = { 0 };
 
-    PC_FORMAT(path, "%s/cluster-id", state);
-    if (read_id_file(path, in_file, err) < 0 ||
+    if ((pc_read_cluster_id(state, in_file, err) < 0 && errno != ENOENT) ||
         pc_store_get_cluster_id(store, &in_store, err) < 0) {
         pc_buf_free(&in_store);
         return -1;
@@ -52,11 +26,10 @@ static int settle_id(struct pc_applied *applied, struct pc_store *store, const c
                          : *in_file           ? in_file
                                               : in_store.data);
     pc_buf_free(&in_store);
-    if (!*applied->id && invent_id(applied->id, err) < 0)
+    if (!*applied->id && pc_invent_cluster_id(applied->id, err) < 0)
         return -1;
     applied->cluster->id = applied->id;
-    PC_FORMAT(line, "%s\n", applied->id);
-    if (!pc_equal(in_file, applied->id) && pc_replace_file(path, line, strlen(line), 0644, err) < 0)
+    if (!pc_equal(in_file, applied->id) && pc_write_cluster_id(state, applied->id, err) < 0)
         return -1;
     return pc_store_put_cluster_id(store, applied->id, err);
 }

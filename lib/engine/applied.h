@@ -3,11 +3,10 @@
 #ifndef PCLOUD_ENGINE_APPLIED_H
 #define PCLOUD_ENGINE_APPLIED_H
 
+#include "engine/cluster_id.h"
 #include "engine/state_dir.h"
 #include "engine/store.h"
 #include "util/loop.h"
-
-#define PC_CLUSTER_ID_SIZE 128
 
 struct pc_applied {
     struct pc_cluster *cluster; /* with its name and id filled in */

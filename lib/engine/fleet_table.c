@@ -2,6 +2,7 @@
 #include "engine/fleet_table.h"
 
 #include "aws/dynamodb.h"
+#include "engine/answer_json.h"
 #include "util/alloc.h"
 #include "util/clock.h"
 #include "util/error.h"
@@ -16,11 +17,6 @@
 static json_t *typed(const char *text)
 {
     return pc_must(json_pack("{ss}", "S", text));
-}
-
-static void put(json_t *object, const char *name, json_t *value)
-{
-    pc_must_succeed(json_object_set_new(object, name, value));
 }
 
 static json_t *make_key(void)
@@ -90,8 +86,8 @@ static void plan_creation(struct pc_dynamodb_update *update, const char *status,
 {
     update->expression = "SET #data = :data";
     update->condition = "attribute_not_exists(#data)";
-    put(update->values, ":data",
-        json_pack("{s{so so}}", "M", STATUS, typed(status), UPDATED, typed(now)));
+    pc_json_set(update->values, ":data",
+                json_pack("{s{so so}}", "M", STATUS, typed(status), UPDATED, typed(now)));
 }
 
 /* The time tells a new request from an old one with the same words. */
@@ -107,14 +103,14 @@ static void plan_change(struct pc_dynamodb_update *update, const struct pc_fleet
 
     update->expression = "SET #data.#status = :status, #data.#time = :time";
     update->condition = conditions[*expected->status != '\0'][*expected->updated != '\0'];
-    put(update->names, "#status", json_string(STATUS));
-    put(update->names, "#time", json_string(UPDATED));
-    put(update->values, ":status", typed(status));
-    put(update->values, ":time", typed(now));
+    pc_json_set(update->names, "#status", json_string(STATUS));
+    pc_json_set(update->names, "#time", json_string(UPDATED));
+    pc_json_set(update->values, ":status", typed(status));
+    pc_json_set(update->values, ":time", typed(now));
     if (*expected->status)
-        put(update->values, ":oldStatus", typed(expected->status));
+        pc_json_set(update->values, ":oldStatus", typed(expected->status));
     if (*expected->updated)
-        put(update->values, ":oldTime", typed(expected->updated));
+        pc_json_set(update->values, ":oldTime", typed(expected->updated));
 }
 
 void pc_fleet_table_write(struct pc_fleet_table *table, const struct pc_fleet_item *expected,

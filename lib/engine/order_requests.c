@@ -39,7 +39,7 @@ static bool can_hold(const struct pc_waiter *chosen, const struct pc_buf *others
     for (size_t i = 0; i < chosen->node_count; i++) {
         const struct pc_instance *instance = pc_bound(chosen->nodes[i]);
         if (!instance || (releasing && !pc_is_held(instance, now)))
-            pc_buf_printf(&unfit, "%s%s", unfit.length ? "," : "", chosen->nodes[i]->name);
+            pc_buf_join(&unfit, ",", chosen->nodes[i]->name);
     }
     pc_remark_on(text, others, "not a node of the cluster file");
     pc_remark_on(text, &unfit, releasing ? "not on hold" : "has no instance to hold");

@@ -65,7 +65,7 @@ void pc_add_remark(struct pc_remarks *remarks, const struct pc_node *node, const
     }
     remarks->remark = remark;
     if (remark)
-        pc_buf_printf(&remarks->names, "%s%s", remarks->names.length ? "," : "", node->name);
+        pc_buf_join(&remarks->names, ",", node->name);
 }
 
 /* A hook that is told "standby" asks again for a while. */

@@ -40,7 +40,7 @@ char *pc_call_site(struct pc_site_call *call, const char *program, const char *h
     pc_hostlist_expand(hostlist, &names, NULL);
     for (size_t i = 0; i < names.count; i++) {
         struct pc_buf *list = pc_is_cloud_node_name(names.items[i]) ? &ours : &theirs;
-        pc_buf_printf(list, "%s%s", list->length ? "," : "", names.items[i]);
+        pc_buf_join(list, ",", names.items[i]);
     }
     if (theirs.length && !call->tried) {
         char *nodes = pc_hostlist_compress(theirs.data);
@@ -63,9 +63,8 @@ void pc_call_site_from_file(struct pc_site_call *call, const char *cluster_file,
     if (call->tried || call->has_read_file)
         return;
     call->has_read_file = true;
-    char *beside = pc_beside_slurm_conf("pcloud.yaml");
-    struct pc_cluster *cluster =
-        pc_read_cluster_file(cluster_file ? cluster_file : beside, &text, &remarks, &remarks);
+    char *path = pc_cluster_file_path(cluster_file);
+    struct pc_cluster *cluster = pc_read_cluster_file(path, &text, &remarks, &remarks);
     if (cluster)
         free(pc_call_site(call,
                           resuming ? cluster->site_resume_program : cluster->site_suspend_program,
@@ -73,7 +72,7 @@ void pc_call_site_from_file(struct pc_site_call *call, const char *cluster_file,
     pc_cluster_free(cluster);
     pc_buf_free(&text);
     pc_buf_free(&remarks);
-    free(beside);
+    free(path);
 }
 
 bool pc_await_site(const struct pc_site_call *call)

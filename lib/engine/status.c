@@ -106,7 +106,7 @@ static void add_reasons(json_t *list, const struct pc_world *world)
         }
         for (; node < end && (!reason_of(node) || pc_equal(reason_of(node), reason)); node++) {
             if (reason_of(node))
-                pc_buf_printf(&names, "%s%s", names.length ? "," : "", node->name);
+                pc_buf_join(&names, ",", node->name);
         }
         char *nodes = pc_hostlist_compress(pc_buf_text(&names));
         pc_json_add(list, pc_pack("{s:o, s:o}", "nodes", pc_json_text(nodes), "reason",

@@ -49,7 +49,7 @@ char *pc_list_nodes(const struct pc_world *world, bool (*is_chosen)(const struct
 
     for (size_t i = 0; i < world->node_count; i++) {
         if (is_chosen(&world->nodes[i]))
-            pc_buf_printf(&names, "%s%s", names.length ? "," : "", world->nodes[i].name);
+            pc_buf_join(&names, ",", world->nodes[i].name);
     }
     pc_must_succeed(names.failed ? -1 : 0);
     char *list = names.length ? pc_hostlist_compress(names.data) : pc_xstrdup("");
@@ -119,7 +119,7 @@ static void find_obstacles(struct pc_service *service, const struct pc_cluster *
         if (!node->instance && !node->launch)
             continue;
         if (!heir && !is_trial && !node->absent_since && (pc_bound(node) || node->launch))
-            pc_buf_printf(&dropped, "%s%s", dropped.length ? "," : "", node->name);
+            pc_buf_join(&dropped, ",", node->name);
         loses_sight |= heir && differ(heir->group->region->name, node->group->region->name);
     }
     for (size_t i = 0; i < world->instance_count; i++) {

@@ -24,7 +24,7 @@ static char *partitions_of(const partition_info_msg_t *partitions, int32_t index
     for (uint32_t i = 0; i < partitions->record_count; i++) {
         const partition_info_t *partition = &partitions->partition_array[i];
         if (partition->name && has_node(partition->node_inx, index))
-            pc_buf_printf(&names, "%s%s", names.length ? "," : "", partition->name);
+            pc_buf_join(&names, ",", partition->name);
     }
     return pc_must(pc_buf_take(&names));
 }

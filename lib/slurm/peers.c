@@ -84,7 +84,7 @@ int pc_slurm_find_peers(uint32_t job, struct pc_peers *peers, struct pcloud_erro
         const slurm_job_info_t *part = &parts->job_array[i];
         /* The id of an array's last task brings all the others. */
         if ((PC_JOB_ID(part) == job || part->het_job_id == job) && part->nodes && *part->nodes)
-            pc_buf_printf(&nodes, "%s%s", nodes.length ? "," : "", part->nodes);
+            pc_buf_join(&nodes, ",", part->nodes);
     }
     pc_free_jobs(parts);
     pc_must_succeed(nodes.failed ? -1 : 0);

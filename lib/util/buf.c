@@ -59,6 +59,13 @@ void pc_buf_putc(struct pc_buf *buf, char c)
     pc_buf_add(buf, &c, 1);
 }
 
+void pc_buf_join(struct pc_buf *buf, const char *separator, const char *item)
+{
+    if (buf->length)
+        pc_buf_puts(buf, separator);
+    pc_buf_puts(buf, item);
+}
+
 void pc_buf_vprintf(struct pc_buf *buf, const char *format, va_list args)
 {
     va_list copy;

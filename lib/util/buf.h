@@ -22,6 +22,8 @@ struct pc_buf {
 void pc_buf_add(struct pc_buf *buf, const void *bytes, size_t length);
 void pc_buf_puts(struct pc_buf *buf, const char *text);
 void pc_buf_putc(struct pc_buf *buf, char c);
+/* Add ITEM to a list, after SEPARATOR unless the list is empty. */
+void pc_buf_join(struct pc_buf *buf, const char *separator, const char *item);
 void pc_buf_printf(struct pc_buf *buf, const char *format, ...) PC_PRINTF(2);
 void pc_buf_vprintf(struct pc_buf *buf, const char *format, va_list args) PC_VPRINTF(2);
 

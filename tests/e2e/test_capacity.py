@@ -9,6 +9,7 @@ import yaml
 from scenery import (cluster, engine_paused, finish_job, id_of, live_ids, output_of, power_up,
                      queue, resource, set_state, wait_bound, wait_down, wait_for_log,
                      wait_for_polls, wait_off, wait_until)
+from sandbox.layout import WORK
 
 # Slurm's usual delay of a requeued job, which the sandbox otherwise shortens.
 USUAL_DELAY = "AuthInfo=cred_expire=120"
@@ -180,7 +181,7 @@ def test_a_job_that_went_to_a_busy_resource_gets_the_first_back(sandbox):
 
 def test_a_delay_that_the_user_set_is_not_shortened(sandbox):
     box = sandbox(cluster(CHEAP_AND_DEAR), site_conf=USUAL_DELAY, records_only=True,
-                  site_files={"epilog": "#!/bin/sh\nuntil [ -e /run/sandbox/work/go ]; do "
+                  site_files={"epilog": f"#!/bin/sh\nuntil [ -e {WORK}/go ]; do "
                                         "/bin/sleep 0.1; done\n"},
                   overrides="EpilogSlurmctld=/run/sandbox/etc/epilog")
     box.ec2.limit_capacity(0, instance_type="c5.large")

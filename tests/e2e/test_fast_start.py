@@ -118,7 +118,7 @@ def test_the_prolog_steps_aside_before_slurm_would_fail_the_job(sandbox):
 
 
 def test_the_sites_prolog_runs_as_before(sandbox):
-    script = ("#!/bin/sh\ncd /run/sandbox/work\n"
+    script = (f"#!/bin/sh\ncd {layout.WORK}\n"
               '{ echo "$0 $#"; env | sort; } > "seen.$SLURM_JOB_ID"\n')
     box = sandbox(cluster(), site_conf=SITE_PROLOG, site_files={"prolog": script})
     plain = box.sbatch("-w", "q-dy-c-1")
@@ -148,7 +148,7 @@ def test_the_failure_of_the_sites_prolog_counts(sandbox):
 
 def test_a_sites_prolog_that_calls_ours_runs_once(sandbox):
     ready = layout.Paths().prefix / "sbin/pcloud-ready"
-    script = f"#!/bin/sh\necho ran >> /run/sandbox/work/runs\nexec '{ready}'\n"
+    script = f"#!/bin/sh\necho ran >> {layout.WORK}/runs\nexec '{ready}'\n"
     box = sandbox(FAST, site_conf=SITE_PROLOG, site_files={"prolog": script})
     assert_starts_fast(box, box.sbatch())
     assert (box.paths.work / "runs").read_text() == "ran\n"

@@ -3,6 +3,7 @@
 
 from scenery import (cluster, finish_job, ids_once_up, live_ids, power_up, set_state, start_job,
                      wait_down, wait_for_polls, wait_off, wait_replaced, wait_up)
+from sandbox.layout import WORK
 
 
 def fleet(box, *arguments):
@@ -81,7 +82,7 @@ def test_the_fleet_can_be_stopped_while_slurmctld_is_down(sandbox):
 
 def test_the_sites_nodes_in_a_shared_partition_are_never_touched(sandbox):
     """H6"""
-    record = '#!/bin/sh\necho "${0##*/} $1" >>/run/sandbox/work/site.calls\n'
+    record = f'#!/bin/sh\necho "${{0##*/}} $1" >>{WORK}/site.calls\n'
     programs = {"SiteResumeProgram": "/run/sandbox/etc/wake",
                 "SiteSuspendProgram": "/run/sandbox/etc/rest"}
     box = sandbox(

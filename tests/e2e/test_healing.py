@@ -9,6 +9,7 @@ from sandbox.slurm_conf import release
 from scenery import (SUBNET, cluster, finish_job, ids_once_up, live_ids, power_up, set_state,
                      start_job, time_out_boots, wait_bound, wait_for_log, wait_for_polls, wait_off,
                      wait_replaced, wait_until)
+from sandbox.layout import WORK
 
 
 def static_node(sandbox, **keys):
@@ -39,7 +40,7 @@ def test_a_lost_instance_is_replaced_and_its_job_requeued(sandbox, fate, told):
 
 def test_a_static_node_is_replaced_when_down_and_after_its_epilog_when_drained(sandbox):
     """H5, without a hold"""
-    epilog = "#!/bin/sh\nuntil [ -e /run/sandbox/work/epilog.done ]; do /bin/sleep 0.2; done\n"
+    epilog = f"#!/bin/sh\nuntil [ -e {WORK}/epilog.done ]; do /bin/sleep 0.2; done\n"
     box = sandbox(cluster(MinCount=1, MaxCount=1), site_files={"epilog": epilog},
                   site_conf="Epilog=/run/sandbox/etc/epilog")
     [first] = ids_once_up(box, "q-st-c-1")

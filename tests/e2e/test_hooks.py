@@ -8,6 +8,7 @@ import socket
 import pytest
 from scenery import (PLACEHOLDER, cluster, ids_once_up, live_ids, power_up, set_state, under,
                      wait_bound, wait_down, wait_for_log, wait_for_polls, wait_off, wait_until)
+from sandbox.layout import WORK
 
 NO_HOOK = "ResumeProgram=/bin/true"
 
@@ -174,7 +175,7 @@ def test_the_sites_program_is_called_even_if_pcloudd_cannot_start(sandbox):
     box = sandbox(
         cluster(own={"SiteResumeProgram": "/run/sandbox/etc/wake",
                      "SiteSuspendProgram": "/run/sandbox/etc/wake"}),
-        site_files={"wake": '#!/bin/sh\necho "$1" >>/run/sandbox/work/woken\n'},
+        site_files={"wake": f'#!/bin/sh\necho "$1" >>{WORK}/woken\n'},
         site_conf="NodeName=theirs State=CLOUD NodeAddr=127.0.0.9 CPUs=1", start=False)
     box.paths.state.mkdir()
     (box.paths.state / "store.db").write_text("no database" * 100)

@@ -15,6 +15,7 @@ SLURMCTLD_PORT = 6817
 EC2_PORT = 4566
 METADATA_PORT = 4567
 METADATA_ENDPOINT = f"http://127.0.0.1:{METADATA_PORT}"
+WORK = SCRATCH / "work"
 MUNGE_DIR = Path("/run/munge")
 MUNGE_KEY = Path("/etc/munge/munge.key")
 SLURMCTLD_PID_FILE = Path("/run/slurmctld/pid")
@@ -30,7 +31,7 @@ class Paths:
         self.root = SCRATCH
         self.etc = self.root / "etc"
         self.logs = self.root / "log"
-        self.work = self.root / "work"
+        self.work = WORK
         self.instances = self.root / "instances"
         self.poweroff_command = self.instances / "poweroff"
         self.reboot_command = self.instances / "reboot"

@@ -3,10 +3,15 @@
 #ifndef PCLOUD_TOOLS_COMMANDS_H
 #define PCLOUD_TOOLS_COMMANDS_H
 
+#include <getopt.h>
+
 #include "util/macros.h"
 
 #define EXIT_USAGE 2
 #define KEEP_GOING (-1) /* in place of an exit status */
+
+#define CONFIG_HELP                                                                                \
+    "  -c, --config FILE  the cluster file (default: pcloud.yaml beside slurm.conf)\n"
 
 int command_conf(int argc, char **argv);
 int command_status(int argc, char **argv);
@@ -22,5 +27,10 @@ int command_downtime(int argc, char **argv);
 
 /* Say what is wrong and where help is; COMMAND may be NULL. Returns EXIT_USAGE. */
 int usage_error(const char *command, const char *format, ...) PC_PRINTF(2);
+/* getopt_long(), with LETTERS that begin with ':'. It returns 0 at the end, with KEEP_GOING in
+ * STATUS, and also once it has printed HELP or a complaint, with the exit status.
+ */
+int next_option(int argc, char **argv, const char *letters, const struct option *known,
+                const char *help, int *status);
 
 #endif

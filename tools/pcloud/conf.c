@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* pcloud conf: from the cluster file to Slurm's configuration. */
-#include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -42,33 +41,20 @@ static int parse_options(int argc, char **argv, struct options *options)
         { "help", no_argument, NULL, 'h' },
         { 0 },
     };
-    int option;
+    int status = KEEP_GOING;
 
-    while ((option = getopt_long(argc, argv, ":c:o:h", known, NULL)) != -1) {
-        switch (option) {
-        case 'c':
+    for (int option; (option = next_option(argc, argv, ":c:o:h", known, help, &status));) {
+        if (option == 'c')
             options->cluster_file = optarg;
-            break;
-        case 't':
+        else if (option == 't')
             options->instance_types = optarg;
-            break;
-        case 'o':
+        else if (option == 'o')
             options->directory = optarg;
-            break;
-        case 'g':
+        else
             options->gres = true;
-            break;
-        case 'h':
-            printf("%s", help);
-            return EXIT_SUCCESS;
-        case ':':
-            return usage_error("conf", "%s needs a value", argv[optind - 1]);
-        default:
-            if (optopt)
-                return usage_error("conf", "unknown option '-%c'", optopt);
-            return usage_error("conf", "unknown option '%s'", argv[optind - 1]);
-        }
     }
+    if (status != KEEP_GOING)
+        return status;
     if (optind < argc)
         return usage_error("conf", "unexpected '%s'; the cluster file follows -c", argv[optind]);
     if (options->gres && options->directory)

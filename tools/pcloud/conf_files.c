@@ -13,8 +13,6 @@
 #include "util/file.h"
 #include "util/text.h"
 
-#define FILE_LIMIT ((size_t)64 << 20)
-
 enum owner {
     NOBODY,
     PCLOUD,
@@ -51,7 +49,7 @@ static enum owner owner_of(const char *path)
     struct pc_buf text = { 0 };
     enum owner owner = SITE;
 
-    if (pc_read_file(path, FILE_LIMIT, &text, NULL) < 0)
+    if (pc_read_file(path, PC_CONF_FILE_LIMIT, &text, NULL) < 0)
         owner = errno == ENOENT ? NOBODY : SITE;
     else if (is_one_block(pc_buf_text(&text)))
         owner = PCLOUD;
@@ -73,7 +71,7 @@ static int check_replaceable(const char *path, struct pcloud_error *err)
 static bool file_holds(const char *path, const struct pc_buf *wanted)
 {
     struct pc_buf text = { 0 };
-    bool holds = pc_read_file(path, FILE_LIMIT, &text, NULL) == 0 &&
+    bool holds = pc_read_file(path, PC_CONF_FILE_LIMIT, &text, NULL) == 0 &&
                  strstr(pc_buf_text(&text), pc_buf_text(wanted));
 
     pc_buf_free(&text);

@@ -40,15 +40,21 @@ static int finish_call(struct lookup *lookup)
     return rc;
 }
 
+void adopt_instance_type(struct pc_cluster *cluster, struct pc_resource *resource, const char *type)
+{
+    struct pc_strings *types = &resource->instance_types;
+
+    types->items = pc_arena_calloc(&cluster->arena, 1, sizeof(*types->items));
+    types->items[types->count++] = pc_arena_copy(&cluster->arena, type);
+}
+
 static void adopt_type(struct pc_cluster *cluster, const struct pc_ec2_reservation *reservation)
 {
     for (size_t i = 0; i < cluster->resource_count; i++) {
-        struct pc_strings *types = &cluster->resources[i].instance_types;
-
-        if (types->count > 0 || !pc_equal(cluster->resources[i].reservation_id, reservation->id))
-            continue;
-        types->items = pc_arena_calloc(&cluster->arena, 1, sizeof(*types->items));
-        types->items[types->count++] = pc_arena_copy(&cluster->arena, reservation->instance_type);
+        struct pc_resource *resource = &cluster->resources[i];
+        if (resource->instance_types.count == 0 &&
+            pc_equal(resource->reservation_id, reservation->id))
+            adopt_instance_type(cluster, resource, reservation->instance_type);
     }
 }
 

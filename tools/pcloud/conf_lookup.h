@@ -12,4 +12,8 @@
 int look_up_instance_types(struct pc_cluster *cluster, struct pc_instance_types *types,
                            struct pcloud_error *err);
 
+/* Give RESOURCE, which has no instance type, the TYPE of its reservation. */
+void adopt_instance_type(struct pc_cluster *cluster, struct pc_resource *resource,
+                         const char *type);
+
 #endif

@@ -13,7 +13,7 @@
 
 static int read_cluster(struct generation *run, const char *given)
 {
-    char *path = given ? pc_xstrdup(given) : pc_beside_slurm_conf("pcloud.yaml");
+    char *path = pc_cluster_file_path(given);
 
     if (pc_read_file(path, PC_CLUSTER_FILE_LIMIT, &run->text, &run->err) == 0)
         run->cluster = pc_cluster_parse(pc_buf_text(&run->text), run->text.length, path,
@@ -77,21 +77,29 @@ int log_report(struct pc_report *report)
     return rc;
 }
 
-static int generate(struct generation *run, const char *cluster_file, const char *instance_types)
+struct pc_generate_input input_for(const struct pc_cluster *cluster,
+                                   const struct pc_instance_types *types,
+                                   const struct pc_slurm_conf *slurm_conf,
+                                   const struct pc_slurm_conf *gres_conf)
 {
-    if (read_cluster(run, cluster_file) < 0 || read_site(run) < 0 ||
-        learn_types(run, instance_types) < 0)
-        return -1;
-    run->input = (struct pc_generate_input){
-        .cluster = run->cluster,
-        .types = &run->types,
-        .slurm_conf = run->slurm_conf,
-        .gres_conf = run->gres_conf,
+    return (struct pc_generate_input){
+        .cluster = cluster,
+        .types = types,
+        .slurm_conf = slurm_conf,
+        .gres_conf = gres_conf,
         .release = PC_SLURM_RELEASE,
         .slurm_plugin_dir = PC_SLURM_PLUGIN_DIR,
         .plugin_dir = PC_PLUGIN_DIR,
         .sbin_dir = PC_SBIN_DIR,
     };
+}
+
+static int generate(struct generation *run, const char *cluster_file, const char *instance_types)
+{
+    if (read_cluster(run, cluster_file) < 0 || read_site(run) < 0 ||
+        learn_types(run, instance_types) < 0)
+        return -1;
+    run->input = input_for(run->cluster, &run->types, run->slurm_conf, run->gres_conf);
     return pc_generate(&run->input, &run->generated, &run->errors, &run->warnings);
 }
 

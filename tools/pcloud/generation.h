@@ -22,6 +22,11 @@ struct generation {
 /* Either path may be NULL. Logs warnings and errors, and returns 0 or -1. */
 int generate_from(struct generation *run, const char *cluster_file, const char *instance_types);
 void free_generation(struct generation *run);
+/* With the release and the directories of this build. */
+struct pc_generate_input input_for(const struct pc_cluster *cluster,
+                                   const struct pc_instance_types *types,
+                                   const struct pc_slurm_conf *slurm_conf,
+                                   const struct pc_slurm_conf *gres_conf);
 
 /* Log REPORT's findings and empty it. Returns 0, or -1 if there was an error among them. */
 int log_report(struct pc_report *report);

@@ -24,19 +24,6 @@ static const struct {
     { "user-data", command_user_data, "print the user data for a launch template of your own" },
 };
 
-int usage_error(const char *command, const char *format, ...)
-{
-    char message[256];
-    va_list args;
-
-    va_start(args, format);
-    pc_vformat(message, sizeof(message), format, args);
-    va_end(args);
-    pc_log(PC_ERROR, "%s: see `pcloud %s%s--help`", message, command ? command : "",
-           command ? " " : "");
-    return EXIT_USAGE;
-}
-
 static int print_help(void)
 {
     printf("Usage: pcloud COMMAND [OPTION]...\n"

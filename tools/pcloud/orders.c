@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The commands that pcloudd carries out: fleet, hold and downtime. */
-#include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -13,8 +12,7 @@
 
 #define PATIENCE PC_MINUTE
 #define LONGEST_SPAN ((pc_ms)365 * 24 * PC_HOUR)
-#define CONFIG_HELP                                                                                \
-    "  -c, --config FILE  the cluster file (default: pcloud.yaml beside slurm.conf)\n"
+
 #define DURATION_HELP "  --for DURATION     such as 90s, 30m, 2h, 1d or 1h30m\n"
 
 struct syntax {
@@ -32,24 +30,19 @@ struct arguments {
     bool flag;
 };
 
-/* Returns -1 to go on, or an exit status. */
+/* Returns KEEP_GOING or an exit status. */
 static int read_arguments(int argc, char **argv, const struct syntax *syntax, struct arguments *out)
 {
     struct option options[5] = { { "config", required_argument, NULL, 'c' },
                                  { "help", no_argument, NULL, 'h' } };
     size_t count = 2;
+    int status = KEEP_GOING;
 
     if (syntax->flag)
         options[count++] = (struct option){ syntax->flag, no_argument, NULL, 'F' };
     if (syntax->takes_duration)
         options[count] = (struct option){ "for", required_argument, NULL, 'D' };
-    opterr = 0;
-    for (int option; (option = getopt_long(argc, argv, ":c:h", options, NULL)) != -1;) {
-        if (option == 'h')
-            return fputs(syntax->help, stdout) < 0;
-        if (option == ':' || option == '?')
-            return usage_error(argv[0], option == ':' ? "%s needs a value" : "unknown option '%s'",
-                               argv[optind - 1]);
+    for (int option; (option = next_option(argc, argv, ":c:h", options, syntax->help, &status));) {
         if (option == 'D' && (pc_parse_duration(optarg, &out->duration) < 0 || out->duration == 0 ||
                               out->duration > LONGEST_SPAN))
             return usage_error(argv[0], "--for takes from 1s to 365d, such as 2h, not '%s'",
@@ -58,6 +51,8 @@ static int read_arguments(int argc, char **argv, const struct syntax *syntax, st
             out->cluster_file = optarg;
         out->flag |= option == 'F';
     }
+    if (status != KEEP_GOING)
+        return status;
     if (argc - optind > syntax->operands)
         return usage_error(argv[0], "unexpected '%s'", argv[optind + syntax->operands]);
     if (argc - optind < syntax->operands)
@@ -65,7 +60,7 @@ static int read_arguments(int argc, char **argv, const struct syntax *syntax, st
     if (syntax->takes_duration && (out->duration != 0) == out->flag)
         return usage_error(argv[0], "give either --for or --%s", syntax->flag);
     out->operand = argv[optind];
-    return -1;
+    return KEEP_GOING;
 }
 
 /* Takes REQUEST, which is NULL if an argument was not text. */
@@ -103,7 +98,7 @@ int command_fleet(int argc, char **argv)
     struct arguments arguments = { 0 };
     int status = read_arguments(argc, argv, &syntax, &arguments);
 
-    if (status >= 0)
+    if (status != KEEP_GOING)
         return status;
     const char *order = arguments.operand;
     if (!pc_equal(order, "stop") && !pc_equal(order, "start") && !pc_equal(order, "status"))
@@ -120,7 +115,7 @@ static int ask_for_span(int argc, char **argv, const struct syntax *syntax)
     struct arguments arguments = { 0 };
     int status = read_arguments(argc, argv, syntax, &arguments);
 
-    if (status >= 0)
+    if (status != KEEP_GOING)
         return status;
     return ask(&arguments, json_pack("{s:s, s:s*, s:I}", "op", argv[0], "nodes", arguments.operand,
                                      "seconds", (json_int_t)(arguments.duration / PC_SECOND)));

@@ -14,6 +14,7 @@ from .errors import AwsError
 from .http import Request, Response
 from .inventory import Inventory
 from .model import dynamodb_model
+from .service import read_json
 
 _CONTENT_TYPE = "application/x-amz-json-1.0"
 _TARGET_PREFIX = "DynamoDB_20120810."
@@ -50,10 +51,7 @@ class DynamoDb:
                 or request.headers.get("content-type") != _CONTENT_TYPE):
             raise AwsError("UnknownOperationException", "The request is not in DynamoDB's form.")
         call.action = target.removeprefix(_TARGET_PREFIX)
-        try:
-            call.arguments = json.loads(request.body)
-        except ValueError:
-            raise AwsError("SerializationException", "The body is not JSON.") from None
+        call.arguments = read_json(request)
 
     def needs_signature(self, call: Call) -> bool:
         return True

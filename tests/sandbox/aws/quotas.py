@@ -9,6 +9,7 @@ from .calls import Call
 from .errors import AwsError
 from .http import Request, Response
 from .inventory import Inventory
+from .service import read_json
 
 _ACTION = "GetServiceQuota"
 _HEADERS = {"Content-Type": "application/x-amz-json-1.1"}
@@ -25,10 +26,7 @@ class Quotas:
         if form != ("POST", "/", f"ServiceQuotasV20190624.{_ACTION}", _HEADERS["Content-Type"]):
             raise AwsError("UnknownOperationException", f"The emulator has only {_ACTION}.")
         call.action = _ACTION
-        try:
-            call.arguments = json.loads(request.body)
-        except ValueError:
-            raise AwsError("SerializationException", "The body is not JSON.") from None
+        call.arguments = read_json(request)
 
     def needs_signature(self, call: Call) -> bool:
         return True

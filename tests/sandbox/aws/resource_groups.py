@@ -12,6 +12,7 @@ from .errors import AwsError
 from .http import Request, Response
 from .inventory import ACCOUNT_ID, Inventory
 from .model import resource_groups_model
+from .service import read_json
 
 ACTION = "ListGroupResources"
 _JSON = "application/json"
@@ -30,10 +31,7 @@ class ResourceGroups:
         if (request.method, request.target) != (route["method"], route["requestUri"]):
             raise AwsError("UnknownOperationException", f"No action is at {request.target}.", 404)
         call.action = ACTION
-        try:
-            call.arguments = json.loads(request.body)
-        except ValueError:
-            raise _bad_request("The body is not JSON.") from None
+        call.arguments = read_json(request, "BadRequestException")
 
     def needs_signature(self, call: Call) -> bool:
         return True

@@ -1,11 +1,19 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """What the emulator needs from each AWS service."""
 
+import json
 from typing import Any, Protocol
 
 from .calls import Call
 from .errors import AwsError
 from .http import Request, Response
+
+
+def read_json(request: Request, code: str = "SerializationException") -> Any:
+    try:
+        return json.loads(request.body)
+    except ValueError:
+        raise AwsError(code, "The body is not JSON.") from None
 
 
 class Service(Protocol):

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "question.h"
 
-#include <getopt.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -30,9 +29,7 @@ static bool read_moment(const char *text, pc_ms *out)
 
 static int take_option(char **argv, int option, struct question *out)
 {
-    if (option == ':' || option == '?')
-        return usage_error(argv[0], option == ':' ? "%s needs a value" : "unknown option '%s'",
-                           argv[optind - 1]);
+
     if (option == 'S' && !read_moment(optarg, &out->since))
         return usage_error(
             argv[0], "--since takes the like of 2h, 2027-02-23 or 2027-02-23T09:00:00Z, not '%s'",
@@ -56,6 +53,7 @@ int read_question(int argc, char **argv, const struct question_syntax *syntax, s
                                  { "json", no_argument, NULL, 'J' } };
     size_t count = 3;
     int operands = syntax->operand_name != NULL;
+    int status = KEEP_GOING;
 
     if (syntax->repeat_flag)
         options[count++] = (struct option){ syntax->repeat_flag, no_argument, NULL, 'R' };
@@ -64,13 +62,12 @@ int read_question(int argc, char **argv, const struct question_syntax *syntax, s
     if (syntax->takes_by)
         options[count] = (struct option){ "by", required_argument, NULL, 'B' };
     *out = (struct question){ .since = pc_wall_now() - syntax->usual_past };
-    opterr = 0;
-    for (int option; (option = getopt_long(argc, argv, ":c:h", options, NULL)) != -1;) {
-        int status =
-            option == 'h' ? fputs(syntax->help, stdout) < 0 : take_option(argv, option, out);
-        if (status != KEEP_GOING)
-            return status;
+    for (int option; (option = next_option(argc, argv, ":c:h", options, syntax->help, &status));) {
+        if (take_option(argv, option, out) != KEEP_GOING)
+            return EXIT_USAGE;
     }
+    if (status != KEEP_GOING)
+        return status;
     if (argc - optind > operands)
         return usage_error(argv[0], "unexpected '%s'", argv[optind + operands]);
     if (argc - optind < operands)

@@ -13,9 +13,7 @@
 #define SINCE_HELP                                                                                 \
     "  --since T          a time ago (90m, 2h, 7d), a day in UTC (2027-02-23) or a\n"              \
     "                     moment (2027-02-23T09:00:00+01:00)"
-#define COMMON_HELP                                                                                \
-    "  --json             answer in JSON\n"                                                        \
-    "  -c, --config FILE  the cluster file (default: pcloud.yaml beside slurm.conf)\n"
+#define COMMON_HELP "  --json             answer in JSON\n" CONFIG_HELP
 
 struct question_syntax {
     const char *help;

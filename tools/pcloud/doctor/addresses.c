@@ -62,7 +62,7 @@ static void check_room(const struct account *account, const struct subject *subj
             pc_record_text(json_object_get(account->subnets, id), "availableIpAddressCount"));
         total += count;
         most = PC_MAX(most, count);
-        pc_buf_printf(&names, "%s%s", names.length ? ", " : "", id);
+        pc_buf_join(&names, ", ", id);
     }
     if (needed > total)
         find(FAILED,

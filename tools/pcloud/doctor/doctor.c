@@ -3,7 +3,6 @@
 #include "doctor.h"
 
 #include <errno.h>
-#include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -19,9 +18,7 @@ static const char help[] =
     "Usage: pcloud doctor [-c FILE]\n"
     "Check the AWS account and this controller against the cluster file. Nothing is changed or\n"
     "launched. Run it as root or SlurmUser, so that it can try what pcloudd needs.\n"
-    "\n"
-    "  -c, --config FILE  the cluster file (default: pcloud.yaml beside slurm.conf)\n"
-    "  -h, --help         show this help\n"
+    "\n" CONFIG_HELP "  -h, --help         show this help\n"
     "\n"
     "Each line begins with ok, warning, FAILED, or unknown for a check that could not be made.\n"
     "The exit status is 1 if any FAILED.\n";
@@ -33,25 +30,18 @@ static int parse_options(int argc, char **argv, struct doctor *doctor)
         { "help", no_argument, NULL, 'h' },
         { 0 },
     };
+    int status = KEEP_GOING;
 
-    for (int option; (option = getopt_long(argc, argv, ":c:h", known, NULL)) != -1;) {
-        if (option == 'c')
-            doctor->file = optarg;
-        else if (option == 'h')
-            return fputs(help, stdout) < 0;
-        else if (option == ':')
-            return usage_error("doctor", "%s needs a value", argv[optind - 1]);
-        else if (optopt)
-            return usage_error("doctor", "unknown option '-%c'", optopt);
-        else
-            return usage_error("doctor", "unknown option '%s'", argv[optind - 1]);
-    }
+    while (next_option(argc, argv, ":c:h", known, help, &status))
+        doctor->file = optarg;
+    if (status != KEEP_GOING)
+        return status;
     return optind < argc ? usage_error("doctor", "unexpected '%s'", argv[optind]) : KEEP_GOING;
 }
 
 static int read_cluster(struct doctor *doctor)
 {
-    char *path = doctor->file ? pc_xstrdup(doctor->file) : pc_beside_slurm_conf("pcloud.yaml");
+    char *path = pc_cluster_file_path(doctor->file);
     struct pc_buf text = { 0 };
     struct pc_buf errors = { 0 };
     struct pc_buf warnings = { 0 };
@@ -84,23 +74,18 @@ static int settle_name(struct doctor *doctor)
 
 static void read_cluster_id(struct doctor *doctor)
 {
-    struct pc_buf text = { 0 };
-    char path[PATH_MAX];
     struct pcloud_error err;
 
-    PC_FORMAT(path, "%s/cluster-id", doctor->places.state);
     if (doctor->cluster->id)
-        pc_buf_puts(&text, doctor->cluster->id);
-    else if (pc_read_file(path, sizeof(doctor->id) - 1, &text, &err) < 0 &&
+        PC_COPY(doctor->id, doctor->cluster->id);
+    else if (pc_read_cluster_id(doctor->places.state, doctor->id, &err) < 0 &&
              (errno != ENOENT || doctor->has_run))
-        (void)pc_fail(&doctor->id_error, "%s", err.message);
-    PC_FORMAT(doctor->id, "%.*s", (int)strcspn(pc_buf_text(&text), " \t\r\n"), pc_buf_text(&text));
-    pc_buf_free(&text);
+        doctor->id_error = err;
 }
 
 static bool is_usual_file(const struct doctor *doctor)
 {
-    char *usual = pc_beside_slurm_conf("pcloud.yaml");
+    char *usual = pc_cluster_file_path(NULL);
     char *real = realpath(usual, NULL);
     bool is_usual = !doctor->file || (real && pc_equal(real, doctor->places.cluster_file));
 

@@ -61,8 +61,6 @@ void end_check(void)
     }
     pc_map_free(&check.said);
     pc_arena_free(&check.arena);
-    check.said = (struct pc_map){ 0 };
-    check.arena = (struct pc_arena){ 0 };
 }
 
 void begin_check(const char *name, const char *region)

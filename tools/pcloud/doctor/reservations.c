@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Capacity reservations, Capacity Blocks and groups of them. */
+#include "../conf_lookup.h"
 #include "account.h"
 #include "aws/ec2_list.h"
 #include "config/site.h"
@@ -92,12 +93,6 @@ static void check_placement(const struct subject *subject, const json_t *reserva
              resource->reservation_id, slash + 1, subject->name);
 }
 
-static void adopt_type(struct pc_cluster *cluster, struct pc_strings *types, const char *type)
-{
-    types->items = pc_arena_calloc(&cluster->arena, 1, sizeof(*types->items));
-    types->items[types->count++] = pc_arena_copy(&cluster->arena, type);
-}
-
 static void check_reservation(const struct account *account, const struct subject *subject)
 {
     struct pc_resource *resource = subject->resource;
@@ -112,7 +107,7 @@ static void check_reservation(const struct account *account, const struct subjec
         return;
     }
     if (resource->instance_types.count == 0)
-        adopt_type(account->doctor->cluster, &resource->instance_types, type);
+        adopt_instance_type(account->doctor->cluster, resource, type);
     if (!is_active(reservation) && !is_coming(reservation)) {
         find(FAILED, "%s is %s: name another", id, state);
         return;

@@ -5,11 +5,10 @@
 #include <unistd.h>
 
 #include "../conf_files.h"
+#include "../generation.h"
 #include "doctor.h"
 #include "util/file.h"
 #include "util/text.h"
-
-#define FILE_LIMIT ((size_t)64 << 20)
 
 static bool knows_every_type(const struct doctor *doctor)
 {
@@ -46,7 +45,7 @@ static void compare_files(const struct doctor *doctor, const struct pc_generated
              PC_CONF_NAME);
     else if (!includes_our_conf(doctor->conf))
         find(FAILED, "it lacks pcloud's nodes: add `Include %s` at its end", PC_CONF_NAME);
-    else if (pc_read_file(path, FILE_LIMIT, &text, &err) < 0)
+    else if (pc_read_file(path, PC_CONF_FILE_LIMIT, &text, &err) < 0)
         find(FAILED, "%s: run `pcloud apply`", err.message);
     else if (!pc_equal(pc_buf_text(&text), pc_buf_text(&generated->slurm)))
         find(FAILED, "%s is not what the cluster file now gives: run `pcloud apply`", path);
@@ -60,16 +59,8 @@ static void compare_files(const struct doctor *doctor, const struct pc_generated
 
 static void try_generating(const struct doctor *doctor, const struct pc_slurm_conf *gres_conf)
 {
-    const struct pc_generate_input input = {
-        .cluster = doctor->cluster,
-        .types = &doctor->types,
-        .slurm_conf = doctor->conf,
-        .gres_conf = gres_conf,
-        .release = PC_SLURM_RELEASE,
-        .slurm_plugin_dir = PC_SLURM_PLUGIN_DIR,
-        .plugin_dir = PC_PLUGIN_DIR,
-        .sbin_dir = PC_SBIN_DIR,
-    };
+    const struct pc_generate_input input =
+        input_for(doctor->cluster, &doctor->types, doctor->conf, gres_conf);
     struct pc_generated generated = { 0 };
     struct pc_buf errors = { 0 };
     struct pc_buf warnings = { 0 };

@@ -70,7 +70,7 @@ static void read_complaints(int complaints, struct slurm_view *view)
     for (char *line = strtok_r(tail, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
         bool is_cut = line == tail && end > room;
         if (!is_cut && !strstr(line, "specified more than once"))
-            pc_buf_printf(&kept, "%s%s", kept.length ? "; " : "", line);
+            pc_buf_join(&kept, "; ", line);
     }
     view->reach = SLURM_CONF_REFUSED;
     PC_COPY(view->trouble, pc_buf_text(&kept));

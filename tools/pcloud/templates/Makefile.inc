@@ -1,6 +1,6 @@
 tools_pcloud_pcloud_SOURCES += \
-	tools/pcloud/session.c tools/pcloud/session.h \
 	tools/pcloud/templates/account.c tools/pcloud/templates/account.h \
+	tools/pcloud/templates/compare.c \
 	tools/pcloud/templates/content.c tools/pcloud/templates/content.h \
 	tools/pcloud/templates/network.c \
 	tools/pcloud/templates/plan.c tools/pcloud/templates/plan.h \

@@ -1,20 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Comparing a cluster file with EC2's launch templates. Nothing is remembered between runs: tags
- * say whose a template is, and its latest version's description says what it holds.
- */
+/* The life of a plan for launch templates: for a change, a review or a rollback. */
 #include "plan.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <stdlib.h>
 
 #include "../conf_lookup.h"
-#include "content.h"
 #include "engine/state_dir.h"
 #include "util/alloc.h"
-#include "util/digest.h"
 #include "util/error.h"
-#include "util/file.h"
 #include "util/log.h"
 #include "util/text.h"
 
@@ -35,234 +29,24 @@ int learn_cluster_id(struct templates *templates)
 {
     const struct generation *generation = templates->generation;
     const char *given = templates->input.cluster->id;
+    char in_file[PC_CLUSTER_ID_SIZE];
     struct pc_places places;
-    struct pc_buf text = { 0 };
+    struct pc_buf errors = { 0 };
     struct pcloud_error err;
-    int rc = pc_find_places(generation->slurm_conf, generation->cluster->path, &places, &text);
+    int rc = pc_find_places(generation->slurm_conf, generation->cluster->path, &places, &errors);
 
-    pc_log_lines(PC_ERROR, pc_buf_text(&text));
-    pc_buf_free(&text);
+    pc_log_lines(PC_ERROR, pc_buf_text(&errors));
+    pc_buf_free(&errors);
     if (rc < 0)
         return -1;
-    char *path = pc_xasprintf("%s/cluster-id", places.state);
-    if (pc_read_file(path, CLUSTER_ID_SIZE - 1, &text, &err) < 0 && errno != ENOENT) {
+    if (pc_read_cluster_id(places.state, in_file, &err) < 0 && errno != ENOENT) {
         pc_log(PC_ERROR, "%s", err.message);
-        rc = -1;
-    }
-    pc_buf_truncate(&text, strcspn(pc_buf_text(&text), " \t\r\n"));
-    PC_COPY(templates->id, given ? given : text.data);
-    if (!templates->is_rollback)
-        PC_COPY(templates->other_id, text.data);
-    pc_buf_free(&text);
-    free(path);
-    return rc;
-}
-
-bool is_our_template(const struct templates *templates, const struct pc_ec2_listed_template *found)
-{
-    return found->is_managed && pc_equal(found->cluster_name, templates->cluster_name) &&
-           (!*found->cluster_id || pc_equal(found->cluster_id, templates->id) ||
-            pc_equal(found->cluster_id, templates->other_id));
-}
-
-static void leave_alone(const struct entry *entry, struct pc_report *report)
-{
-    const struct pc_ec2_listed_template *found = entry->found;
-    char cause[256];
-
-    if (found->is_managed)
-        pc_report_warning(report, entry->resource->line,
-                          "launch template %s is kept by another cluster, %s with id %s, and its "
-                          "nodes may join that: set Pcloud/ClusterName to a name of your own, or "
-                          "ClusterId if you have lost that id",
-                          entry->name, found->cluster_name, found->cluster_id);
-    PC_FORMAT(cause, "launch template %s was not made by this cluster and is used as it is",
-              entry->name);
-    pc_warn_of_unused_keys(entry->resource, cause, report);
-}
-
-static bool has_essentials(const struct entry *entry, struct pc_report *report)
-{
-    const struct pc_queue *queue = entry->resource->queue;
-
-    if (!queue->machine.image)
-        pc_report_error(report, queue->line,
-                        "queue %s has no image for its launch templates: add Image/CustomAmi, or "
-                        "name a template of your own in LaunchTemplate",
-                        queue->name);
-    if (!queue->machine.security_groups.count)
-        pc_report_error(
-            report, queue->line,
-            "queue %s has no security group for its launch templates: add "
-            "Networking/SecurityGroups, or name a template of your own in LaunchTemplate",
-            queue->name);
-    return queue->machine.image && queue->machine.security_groups.count;
-}
-
-static bool are_described(const struct pc_strings *names, const struct pc_instance_types *types)
-{
-    for (size_t i = 0; i < names->count; i++) {
-        if (!pc_instance_types_find(types, names->items[i]))
-            return false;
-    }
-    return names->count > 0;
-}
-
-static void compare(struct templates *templates, struct entry *entry, struct pc_report *report)
-{
-    const struct pc_resource *resource = entry->resource;
-    const struct recipe recipe = {
-        .input = &templates->input,
-        .resource = resource,
-        .cluster_name = templates->cluster_name,
-        .image = find_image(entry->account, resource->queue->machine.image),
-        .placement_group = pc_wants_own_placement_group(resource) ? entry->name : NULL,
-        .report = report,
-    };
-
-    if (!are_described(&resource->instance_types, templates->input.types)) {
-        pc_report_error(report, resource->line, "EC2 does not describe this instance type");
-        return;
-    }
-    if (!templates->is_review)
-        check_image_fits(&recipe);
-    write_content(&recipe, &entry->content);
-    PC_FORMAT(entry->description, "pcloud %016" PRIx64,
-              pc_digest_text(PC_DIGEST_START, entry->content.data));
-    entry->needs_group = recipe.placement_group && !has_group(entry->account, entry->name);
-    entry->needs_version =
-        !entry->found ||
-        !pc_equal(latest_description(entry->account, entry->found->id), entry->description);
-    entry->needs_id =
-        entry->found && *templates->id && !pc_equal(entry->found->cluster_id, templates->id);
-}
-
-/* Ask for what the managed ones among a region's ENTRIES depend on. */
-static int list_ingredients(struct templates *templates, struct account *account,
-                            const struct entry *entries, size_t count, const char *prefix)
-{
-    const char **images = pc_xcalloc(count, sizeof(*images));
-    size_t image_count = 0;
-    bool has_versions = false;
-    bool has_groups = false;
-    int rc = 0;
-
-    for (const struct entry *entry = entries; entry < entries + count; entry++) {
-        if (!entry->is_managed)
-            continue;
-        images[image_count++] = entry->resource->queue->machine.image;
-        has_versions |= entry->found != NULL;
-        has_groups |= pc_wants_own_placement_group(entry->resource);
-    }
-    if (list_images(account, images, image_count) < 0)
-        rc = fail_in(templates, account, "cannot look up the images that CustomAmi names");
-    else if (has_versions && list_versions(account) < 0)
-        rc = fail_in(templates, account, "cannot list the versions of launch templates");
-    else if (has_groups && list_groups(account, prefix) < 0)
-        rc = fail_in(templates, account, "cannot list placement groups");
-    free(images);
-    return rc;
-}
-
-static void decide_owner(const struct templates *templates, struct entry *entry,
-                         struct pc_report *report)
-{
-    entry->found = find_template(entry->account, entry->name);
-    if (entry->found && !is_our_template(templates, entry->found)) {
-        if (!templates->is_review)
-            leave_alone(entry, report);
-        return;
-    }
-    PC_COPY(entry->id, entry->found ? entry->found->id : "");
-    entry->is_managed = has_essentials(entry, report);
-    /* Queue a-b with resource c, and queue a with b-c. */
-    for (const struct entry *other = templates->entries; other < entry; other++) {
-        if (other->account == entry->account && pc_equal(other->name, entry->name))
-            pc_report_error(report, entry->resource->line,
-                            "launch template %s would also be that of line %u: rename either",
-                            entry->name, other->resource->line);
-    }
-}
-
-/* A rollback can restore only what the running file describes, and doctor has said what lacks. */
-static bool is_concerned(const struct templates *templates, const struct pc_resource *resource)
-{
-    const struct pc_machine *machine = &resource->queue->machine;
-
-    if (pc_names_template(resource))
-        return false;
-    return (machine->image && machine->security_groups.count) ||
-           !(templates->is_rollback || templates->is_review);
-}
-
-static int plan_region(struct templates *templates, const char *region, const char *prefix,
-                       struct pc_report *report)
-{
-    const struct pc_cluster *cluster = templates->input.cluster;
-    struct account *account = &templates->accounts[templates->account_count++];
-    struct entry *first = &templates->entries[templates->count];
-    size_t count = 0;
-    bool has_image = false;
-
-    for (size_t i = 0; i < cluster->resource_count; i++) {
-        const struct pc_resource *resource = &cluster->resources[i];
-        if (!is_concerned(templates, resource) ||
-            !pc_equal(region_of(cluster, resource->queue), region))
-            continue;
-        first[count++] = (struct entry){
-            .resource = resource,
-            .account = account,
-            .name = pc_usual_template_name(templates->cluster_name, resource),
-        };
-        has_image |= resource->queue->machine.image != NULL;
-    }
-    templates->count += count;
-    if (open_account(account, cluster, region) < 0 || list_templates(account, prefix) < 0) {
-        if (has_image)
-            return fail_in(templates, account, "cannot list launch templates");
-        /* A site that makes its own templates need not grant the right. */
-        pc_report_warning(report, 0, "launch templates %s* are taken to exist, unseen: %s", prefix,
-                          account->session.err.message);
-        return 0;
-    }
-    for (size_t i = 0; i < count; i++)
-        decide_owner(templates, &first[i], report);
-    if (list_ingredients(templates, account, first, count, prefix) < 0)
         return -1;
-    for (size_t i = 0; i < count; i++) {
-        if (first[i].is_managed)
-            compare(templates, &first[i], report);
     }
+    PC_COPY(templates->id, given ? given : in_file);
+    if (!templates->is_rollback)
+        PC_COPY(templates->other_id, in_file);
     return 0;
-}
-
-static bool is_planned(const struct templates *templates, const char *region)
-{
-    for (size_t i = 0; i < templates->account_count; i++) {
-        if (pc_equal(templates->accounts[i].region, region))
-            return true;
-    }
-    return false;
-}
-
-static int plan_regions(struct templates *templates, struct pc_report *report)
-{
-    const struct pc_cluster *cluster = templates->input.cluster;
-    int rc = 0;
-
-    templates->cluster_name = cluster->name ? pc_xstrdup(cluster->name)
-                                            : pc_slurm_cluster_name(templates->input.slurm_conf);
-    templates->accounts = pc_xcalloc(cluster->queue_count, sizeof(*templates->accounts));
-    templates->entries = pc_xcalloc(cluster->resource_count, sizeof(*templates->entries));
-    char *prefix = pc_xasprintf("pcloud-%s-", templates->cluster_name);
-    for (size_t i = 0; i < cluster->resource_count && rc == 0; i++) {
-        const struct pc_resource *resource = &cluster->resources[i];
-        const char *region = region_of(cluster, resource->queue);
-        if (is_concerned(templates, resource) && !is_planned(templates, region))
-            rc = plan_region(templates, region, prefix, report);
-    }
-    free(prefix);
-    return rc;
 }
 
 static int plan(struct templates *templates)
@@ -360,13 +144,4 @@ void free_templates(struct templates *templates)
     free(templates->accounts);
     free(templates->cluster_name);
     free(templates);
-}
-
-bool is_managed(const struct templates *templates, const struct pc_resource *resource)
-{
-    for (size_t i = 0; i < templates->count; i++) {
-        if (templates->entries[i].resource == resource)
-            return templates->entries[i].is_managed;
-    }
-    return false;
 }

@@ -4,9 +4,8 @@
 #define PCLOUD_TOOLS_TEMPLATES_PLAN_H
 
 #include "account.h"
+#include "engine/cluster_id.h"
 #include "templates.h"
-
-#define CLUSTER_ID_SIZE 64
 
 /* A compute resource that names no template. */
 struct entry {
@@ -31,15 +30,23 @@ struct templates {
     bool is_review;
     struct pcloud_error failure; /* why EC2 could not be asked */
     char *cluster_name;
-    char id[CLUSTER_ID_SIZE];       /* empty before pcloudd's first start */
-    char other_id[CLUSTER_ID_SIZE]; /* ours too, while ClusterId changes */
+    char id[PC_CLUSTER_ID_SIZE];       /* empty before pcloudd's first start */
+    char other_id[PC_CLUSTER_ID_SIZE]; /* ours too, while ClusterId changes */
     struct account *accounts;
     size_t account_count;
     struct entry *entries;
     size_t count;
 };
 
+/* compare.c */
+/* Fill in the entries. Returns 0, or -1 with the failure set. */
+int plan_regions(struct templates *templates, struct pc_report *report);
+/* Whether RESOURCE gets an entry. */
+bool is_concerned(const struct templates *templates, const struct pc_resource *resource);
+bool are_described(const struct pc_strings *names, const struct pc_instance_types *types);
 bool is_our_template(const struct templates *templates, const struct pc_ec2_listed_template *found);
+
+/* plan.c */
 
 /* Read the cluster's id afresh. Returns 0 or -1. */
 int learn_cluster_id(struct templates *templates);

@@ -21,9 +21,6 @@ void free_templates(struct templates *templates);
 int review_templates(const struct pc_generate_input *input, const char *cluster_id,
                      struct pc_report *report, struct pcloud_error *err);
 
-/* Whether RESOURCE's template is one that apply has made or will make. */
-bool is_managed(const struct templates *templates, const struct pc_resource *resource);
-
 bool templates_change(const struct templates *templates);
 void print_template_plan(const struct templates *templates);
 

@@ -2,7 +2,6 @@
 /* pcloud user-data: what a launch template of the site's own needs to start the agent. */
 #include "config/user_data.h"
 
-#include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -36,18 +35,12 @@ static int parse_options(int argc, char **argv, struct options *options)
         { "help", no_argument, NULL, 'h' },
         { 0 },
     };
+    int status = KEEP_GOING;
 
-    for (int option; (option = getopt_long(argc, argv, ":c:h", known, NULL)) != -1;) {
-        if (option == 'h')
-            return fputs(help, stdout) < 0;
-        if (option == ':')
-            return usage_error("user-data", "%s needs a value", argv[optind - 1]);
-        if (option == '?' && optopt)
-            return usage_error("user-data", "unknown option '-%c'", optopt);
-        if (option == '?')
-            return usage_error("user-data", "unknown option '%s'", argv[optind - 1]);
+    for (int option; (option = next_option(argc, argv, ":c:h", known, help, &status));)
         *(option == 'c' ? &options->cluster_file : &options->instance_types) = optarg;
-    }
+    if (status != KEEP_GOING)
+        return status;
     if (argc - optind != 1 || !strchr(argv[optind], '/'))
         return usage_error("user-data", "name one compute resource, as QUEUE/RESOURCE");
     options->resource = argv[optind];

@@ -3,9 +3,9 @@
 #ifndef PCLOUD_TOOLS_APPLY_H
 #define PCLOUD_TOOLS_APPLY_H
 
-#include "generation.h"
+#include "../generation.h"
+#include "../templates/templates.h"
 #include "policy/impact.h"
-#include "templates/templates.h"
 #include "util/log.h"
 #include "util/map.h"
 
@@ -33,6 +33,7 @@ struct apply {
     char *outdated; /* nodes whose instances, of an earlier file, are yet to be replaced */
 
     struct pc_difference difference;
+    bool vacates_nodes;
     enum pc_slurm_step step;
     struct templates *templates;
     struct pc_occupants before_move;
@@ -41,7 +42,7 @@ struct apply {
 
 #define complain(...) (pc_log(PC_ERROR, __VA_ARGS__), -1)
 
-/* apply_daemon.c */
+/* daemon.c */
 
 struct progress {
     char *leaving; /* lists of nodes */
@@ -59,7 +60,7 @@ int order_update(const struct apply *apply, enum pc_update update);
 int fetch_progress(struct progress *progress);
 void free_progress(struct progress *progress);
 
-/* apply_fates.c */
+/* fates.c */
 
 int print_jobs(const struct apply *apply);
 /* The same for what an earlier change has yet to replace. */
@@ -71,7 +72,7 @@ bool awaits_for_restart(const struct apply *apply, const struct pc_occupant *job
 /* Whether JOB loses a node at once, and must not be requeued for nodes that will not exist. */
 bool is_stranded(const struct apply *apply, const struct pc_occupant *job);
 
-/* apply_files.c */
+/* files.c */
 
 /* Returns a descriptor that keeps a second apply out while it is open. */
 int lock_conf_directory(void);
@@ -89,7 +90,7 @@ int drop_copies(void);
 /* Make the new file pcloud.yaml. */
 int keep_cluster_file(const struct apply *apply);
 
-/* apply_jobs.c */
+/* jobs.c */
 
 /* Slurm would requeue a job that nothing can run, to wait for ever. Forbid that for the jobs that
  * the change strands if it GOES_AHEAD, and allow it again for all others.
@@ -99,18 +100,18 @@ int settle_requeues(const struct apply *apply, bool goes_ahead);
 int move_pending_jobs(struct apply *apply);
 void move_pending_jobs_back(const struct apply *apply);
 
-/* apply_plan.c */
+/* plan.c */
 
 int make_plan(struct apply *apply);
 /* Returns -1 if the change is refused. */
 int print_plan(const struct apply *apply);
 
-/* apply_queues.c */
+/* queues.c */
 
 /* Where a queue goes, running jobs come with all their partitions. The caller frees JOBS. */
 int list_jobs(const struct apply *apply, struct pc_occupants *jobs, struct pcloud_error *err);
 
-/* apply_slurm.c */
+/* slurm.c */
 
 /* Call this before any call to slurmctld. */
 void open_slurm(void);
@@ -124,13 +125,13 @@ int switch_slurm(const struct apply *apply);
 /* The same for the files that were put back. */
 int switch_slurm_back(struct apply *apply);
 
-/* apply_trial.c */
+/* trial.c */
 
 bool slurm_can_read_its_files(void);
 /* Returns -1 if Slurm would refuse the new files. */
 int try_slurm_files(const struct apply *apply);
 
-/* apply_waits.c */
+/* waits.c */
 
 /* Until the nodes that go are off, and no job stands in the way of a restart. */
 int clear_the_way(const struct apply *apply);

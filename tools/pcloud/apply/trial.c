@@ -15,7 +15,6 @@
 #include "util/text.h"
 
 #define SCONTROL PC_SLURM_PREFIX "/bin/scontrol"
-#define FILE_LIMIT ((size_t)64 << 20)
 
 /* Returns 1 if Slurm accepts the file, 0 if not, or -1 with errno set. Listing a name needs no
  * slurmctld.
@@ -94,7 +93,7 @@ static int copy_slurm_conf(const struct apply *apply, const char *directory,
     char *ours = pc_beside_slurm_conf(PC_CONF_NAME);
     struct pc_buf site = { 0 };
     struct pc_buf copy = { 0 };
-    int rc = pc_read_file(pc_slurm_conf_path(), FILE_LIMIT, &site, err);
+    int rc = pc_read_file(pc_slurm_conf_path(), PC_CONF_FILE_LIMIT, &site, err);
     const char *rest = pc_buf_text(&site);
 
     for (const char *found; (found = strstr(rest, ours)); rest = found + strlen(ours))

@@ -52,6 +52,9 @@ int make_plan(struct apply *apply)
         pc_add_reshaped(&apply->difference, apply->next.cluster, pc_buf_text(&conf),
                         pc_buf_text(&generated->slurm));
     pc_buf_free(&conf);
+    for (size_t i = 0; i < apply->difference.count; i++)
+        apply->vacates_nodes |= pc_must_be_vacated(&apply->difference.changes[i]);
+
     int as_applied = survey(apply);
     if (as_applied < 0)
         return -1;

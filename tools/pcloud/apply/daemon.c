@@ -114,7 +114,7 @@ int order_update(const struct apply *apply, enum pc_update update)
     for (size_t i = 0; i < apply->difference.count && update != PC_UPDATE_NONE; i++) {
         const struct pc_node_change *change = &apply->difference.changes[i];
         if (pc_must_be_vacated(change))
-            pc_buf_printf(&nodes, "%s%s", nodes.length ? "," : "", change->hostlist);
+            pc_buf_join(&nodes, ",", change->hostlist);
     }
     char *list = pc_must(pc_buf_take(&nodes));
     int rc = ask(json_pack("{s:s, s:s, s:i}", "op", "vacate", "nodes", list, "update", update),

@@ -7,13 +7,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "../conf_files.h"
 #include "apply.h"
-#include "conf_files.h"
 #include "util/alloc.h"
 #include "util/file.h"
 #include "util/text.h"
 
-#define FILE_LIMIT ((size_t)64 << 20)
 #define GRES_CONF "gres.conf"
 
 /* The last one's copy is made last and dropped first, so it stands for them all. */
@@ -39,7 +38,7 @@ void read_beside(const char *name, struct pc_buf *text)
 {
     char *path = pc_beside_slurm_conf(name);
 
-    (void)pc_read_file(path, FILE_LIMIT, text, NULL);
+    (void)pc_read_file(path, PC_CONF_FILE_LIMIT, text, NULL);
     free(path);
 }
 
@@ -73,9 +72,14 @@ int write_slurm_files(const struct apply *apply)
     return rc < 0 ? complain("%s", err.message) : 0;
 }
 
+static char *name_of_copy(const char *name)
+{
+    return pc_xasprintf(".%s.before-apply", name);
+}
+
 static char *path_of_copy(const char *name)
 {
-    char *hidden = pc_xasprintf(".%s.before-apply", name);
+    char *hidden = name_of_copy(name);
     char *path = pc_beside_slurm_conf(hidden);
 
     free(hidden);
@@ -93,10 +97,10 @@ bool has_copies(void)
 
 void read_settled(const char *name, struct pc_buf *text)
 {
-    char *path = has_copies() ? path_of_copy(name) : pc_beside_slurm_conf(name);
+    char *copy = name_of_copy(name);
 
-    (void)pc_read_file(path, FILE_LIMIT, text, NULL);
-    free(path);
+    read_beside(has_copies() ? copy : name, text);
+    free(copy);
 }
 
 static int delete_file(const char *path)
@@ -111,7 +115,7 @@ static int copy_file(const char *name, bool restoring)
     char *copy = path_of_copy(name);
     struct pc_buf text = { 0 };
     struct pcloud_error err;
-    int rc = pc_read_file(restoring ? copy : path, FILE_LIMIT, &text, &err);
+    int rc = pc_read_file(restoring ? copy : path, PC_CONF_FILE_LIMIT, &text, &err);
 
     if (rc < 0 && errno != ENOENT)
         rc = complain("%s", err.message);
@@ -163,7 +167,7 @@ int keep_cluster_file(const struct apply *apply)
 {
     if (!apply->file)
         return 0;
-    char *usual = pc_beside_slurm_conf("pcloud.yaml");
+    char *usual = pc_cluster_file_path(NULL);
     char *target = realpath(usual, NULL);
     char *given = realpath(apply->file, NULL);
     const char *path = target ? target : usual;

@@ -4,15 +4,14 @@
  */
 #include "apply.h"
 
-#include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
 #include <unistd.h>
 
-#include "commands.h"
-#include "conf_files.h"
-#include "doctor/parallelcluster.h"
+#include "../commands.h"
+#include "../conf_files.h"
+#include "../doctor/parallelcluster.h"
 #include "slurm/calls.h"
 
 static const char help[] =
@@ -40,22 +39,17 @@ static int parse_options(int argc, char **argv, struct apply *apply)
         { "help", no_argument, NULL, 'h' },
         { 0 },
     };
+    int status = KEEP_GOING;
 
-    for (int option; (option = getopt_long(argc, argv, ":nyh", known, NULL)) != -1;) {
-        if (option == 'h')
-            return fputs(help, stdout) < 0;
-        if (option == ':')
-            return usage_error("apply", "%s needs a value", argv[optind - 1]);
-        if (option == '?' && optopt)
-            return usage_error("apply", "unknown option '-%c'", optopt);
-        if (option == '?')
-            return usage_error("apply", "unknown option '%s'", argv[optind - 1]);
+    for (int option; (option = next_option(argc, argv, ":nyh", known, help, &status));) {
         apply->dry_run |= option == 'n';
         apply->prints |= option == 'p';
         apply->yes |= option == 'y';
         if (option == 't')
             apply->instance_types = optarg;
     }
+    if (status != KEEP_GOING)
+        return status;
     if (argc - optind > 1)
         return usage_error("apply", "unexpected '%s'", argv[optind + 1]);
     if (apply->prints && argc > 2)

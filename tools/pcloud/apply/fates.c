@@ -22,13 +22,24 @@ bool awaits_for_restart(const struct apply *apply, const struct pc_occupant *job
            !pc_list_has(parameters ? parameters : "", "cloud_dns");
 }
 
-bool loses_queue(const struct apply *apply, const struct pc_occupant *job)
+enum queues_left {
+    ALL_QUEUES,
+    SOME_QUEUES,
+    NO_QUEUE
+};
+
+static enum queues_left queues_left(const struct apply *apply, const struct pc_occupant *job)
 {
     char *remaining = pc_remaining_partitions(job, apply->present, apply->next.cluster);
-    bool loses = remaining != NULL;
+    enum queues_left left = !remaining ? ALL_QUEUES : *remaining ? SOME_QUEUES : NO_QUEUE;
 
     free(remaining);
-    return loses;
+    return left;
+}
+
+bool loses_queue(const struct apply *apply, const struct pc_occupant *job)
+{
+    return queues_left(apply, job) != ALL_QUEUES;
 }
 
 bool awaits_for_queue(const struct apply *apply, const struct pc_occupant *job)
@@ -46,32 +57,14 @@ bool is_stranded(const struct apply *apply, const struct pc_occupant *job)
            !pc_can_run_again(job, apply->present, &apply->difference, &apply->next.generated);
 }
 
-static bool keeps_a_partition(const struct apply *apply, const struct pc_occupant *job)
-{
-    char *remaining = pc_remaining_partitions(job, apply->present, apply->next.cluster);
-    bool keeps = !remaining || *remaining;
-
-    free(remaining);
-    return keeps;
-}
-
-static bool vacates_nodes(const struct apply *apply)
-{
-    for (size_t i = 0; i < apply->difference.count; i++) {
-        if (pc_must_be_vacated(&apply->difference.changes[i]))
-            return true;
-    }
-    return false;
-}
-
 static const char *describe_pending_fate(const struct apply *apply, const struct pc_occupant *job)
 {
     if (pc_names_removed_node(job->required, &apply->difference))
         return "ends NODE_FAIL, since it asks for a node that goes";
     if (loses_queue(apply, job))
-        return keeps_a_partition(apply, job) ? "waits in its other queues"
-                                             : "ends NODE_FAIL, since its queue goes";
-    if (vacates_nodes(apply) &&
+        return queues_left(apply, job) == SOME_QUEUES ? "waits in its other queues"
+                                                      : "ends NODE_FAIL, since its queue goes";
+    if (apply->vacates_nodes &&
         !pc_can_run_again(job, apply->present, &apply->difference, &apply->next.generated))
         return "stays pending, but no remaining nodes can run it";
     return NULL;
@@ -101,7 +94,7 @@ static const char *describe_fate(const struct apply *apply, const struct pc_occu
     if (!job->can_requeue)
         return "ends NODE_FAIL, since it cannot be requeued";
     if (pc_must_be_vacated(change) && loses_queue(apply, job))
-        return job->hides_partitions || keeps_a_partition(apply, job)
+        return job->hides_partitions || queues_left(apply, job) == SOME_QUEUES
                    ? "requeued, for its other queues"
                    : "ends NODE_FAIL, since its queue goes";
     return is_stranded(apply, job) ? "ends NODE_FAIL, since no remaining nodes could run it"

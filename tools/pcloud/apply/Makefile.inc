@@ -1,0 +1,11 @@
+tools_pcloud_pcloud_SOURCES += \
+	tools/pcloud/apply/apply.c tools/pcloud/apply/apply.h \
+	tools/pcloud/apply/daemon.c \
+	tools/pcloud/apply/fates.c \
+	tools/pcloud/apply/files.c \
+	tools/pcloud/apply/jobs.c \
+	tools/pcloud/apply/plan.c \
+	tools/pcloud/apply/queues.c \
+	tools/pcloud/apply/slurm.c \
+	tools/pcloud/apply/trial.c \
+	tools/pcloud/apply/waits.c
