@@ -11,6 +11,7 @@ from .resume import Load
 from .rig import Rig, on_rig
 
 _LIMIT = 12
+_EMULATOR = "the emulator's CPU for the resume"
 # Otherwise the routine listings would fall into the long runs and not into the short ones.
 _CLOUD_POLL = 600
 
@@ -21,7 +22,8 @@ def _resume_and_look(load: Load, options: Options, rig: Rig) -> dict[tuple[str, 
     look = watching.our_look(load.nodes, Options(), rig)
     return {("time to resume", "s"): run.wall, ("CPU to resume", "s"): run.cpu,
             ("memory to resume", "MiB"): run.peak_mib, ("CPU for a full look", "s"): look.cpu,
-            ("memory for a full look", "MiB"): look.peak_mib}
+            ("memory for a full look", "MiB"): look.peak_mib,
+            (_EMULATOR, "s"): run.emulator_cpu}
 
 
 def _medians(load: Load, options: Options) -> dict[tuple[str, str], float]:
@@ -38,5 +40,5 @@ def compare(measure: str, small: Load, large: Load, options: Options) -> Iterato
     for (work, unit), value in before.items():
         grown = after[work, unit]
         yield Row(f"{lead} {work} ({figure(value)} to {figure(grown)} {unit})", "times",
-                  [grown / value], target=_LIMIT)
+                  [grown / value], target=None if work == _EMULATOR else _LIMIT)
         lead = "-"

@@ -8,8 +8,8 @@ from typing import Callable, Optional, Sequence, TypeVar
 
 T = TypeVar("T")
 
-HEADING = ("| Work | pcloud | Range | Target | Baseline | Baseline / pcloud | Floor "
-           "| pcloud / floor |\n" + "|---" * 8 + "|")
+_COLUMNS = ["Work", "pcloud", "Range", "Target", "Baseline", "Baseline / pcloud", "Floor",
+            "pcloud / floor"]
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ def figure(value: float) -> str:
 
 @dataclass(frozen=True)
 class Row:
-    """One line of a Markdown table. The target is an upper limit."""
+    """Samples, which are shown by their median. The target is an upper limit."""
 
     work: str
     unit: str
@@ -50,12 +50,19 @@ class Row:
     def _amount(self, value: float) -> str:
         return f"{figure(value)} {self.unit}".strip().replace(" %", "%")
 
-    def __str__(self) -> str:
+    def cells(self) -> list[str]:
         ours = statistics.median(self.ours)
         low, high = figure(min(self.ours)), figure(max(self.ours))
         target = "" if self.target is None else (
             self._amount(self.target) + (", missed" if ours > self.target else ""))
-        cells = [self.work, self._amount(ours), f"{low} to {high}" if low != high else "", target,
-                 *self._beside(statistics.median(self.baseline) if self.baseline else None, False),
-                 *self._beside(self.floor, True)]
-        return f"| {' | '.join(cells)} |"
+        return [self.work, self._amount(ours), f"{low} to {high}" if low != high else "", target,
+                *self._beside(statistics.median(self.baseline) if self.baseline else None, False),
+                *self._beside(self.floor, True)]
+
+
+def table(rows: Sequence[Row]) -> str:
+    """Return Markdown, without the columns in which no row has anything."""
+    columns = [column for column in zip(_COLUMNS, *(row.cells() for row in rows))
+               if any(column[1:])]
+    heading, *lines = [f"| {' | '.join(cells)} |" for cells in zip(*columns)]
+    return "\n".join([heading, "|---" * len(columns) + "|", *lines])

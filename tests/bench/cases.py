@@ -1,0 +1,37 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Every benchmark by name, under the heading that its table has in docs/performance.md."""
+
+from functools import partial
+from typing import Callable, Iterable
+
+from . import fast_start, growth, hook_latency, resume, watching
+from .report import Options, Row
+from .resume import Load
+
+Case = Callable[[Options], Iterable[Row]]
+
+TABLES: dict[str, dict[str, Case]] = {
+    "Resuming": {
+        "first-request-1000": partial(hook_latency.compare, 1000),
+        "first-request-10000": partial(hook_latency.compare, 10_000),
+        "resume-1000": partial(resume.compare, Load(1, 1000), wall_target=0.5),
+        "resume-5000": partial(resume.compare, Load(1, 5000), wall_target=1.2, cpu_target=0.4),
+        "resume-200-jobs": partial(resume.compare, Load(200, 4, 10), wall_target=0.6,
+                                   calls_target=10),
+    },
+    "Under EC2's throttling": {
+        "throttled-1000": partial(resume.throttled, Load(1, 1000, throttled=True)),
+        "throttled-200-jobs": partial(resume.throttled, Load(200, 4, 10, throttled=True)),
+    },
+    "Keeping watch": {
+        "full-look": partial(watching.full_look, 10_000),
+        "at-rest": partial(watching.at_rest, 10_000),
+        "steady": partial(watching.steady, 10_000),
+    },
+    "Growth": {
+        "growth-nodes": partial(growth.compare, "nodes", Load(1, 5000), Load(1, 50_000)),
+        "growth-resources": partial(growth.compare, "resources", Load(50, 10, 50),
+                                    Load(500, 10, 500)),
+    },
+    "Starting a job": {"fast-start": fast_start.compare},
+}
