@@ -29,8 +29,8 @@ lib_libservice_la_SOURCES = \
 	lib/engine/ec2_cloud.c lib/engine/ec2_cloud.h lib/engine/ec2_private.h \
 	lib/engine/ec2_launches.c \
 	lib/engine/event_log.c \
+	lib/engine/event_requests.c \
 	lib/engine/fleet_table.c lib/engine/fleet_table.h \
-	lib/engine/history_requests.c \
 	lib/engine/hook_requests.c \
 	lib/engine/hosts_file.c lib/engine/hosts_file.h \
 	lib/engine/job_table.c lib/engine/job_table.h \
@@ -46,6 +46,7 @@ lib_libservice_la_SOURCES = \
 	lib/engine/story.c lib/engine/story.h \
 	lib/engine/store_peek.c lib/engine/store_peek.h \
 	lib/engine/update_requests.c \
+	lib/engine/usage_requests.c \
 	lib/engine/why_requests.c
 lib_libservice_la_LIBADD = lib/libengine.la
 

@@ -54,8 +54,11 @@ int pc_history_ended_instances(struct pc_store *store, const struct pc_subject *
 /* Among the ended instances of the compute resource. */
 int pc_history_last_failed_boot(struct pc_store *store, const char *resource, pc_biography_f *visit,
                                 void *arg, struct pcloud_error *err);
-/* One sum for each compute resource and type, over the hours that begin at SINCE or later. */
-int pc_history_charges(struct pc_store *store, pc_ms since, pc_charge_f *visit, void *arg,
-                       struct pcloud_error *err);
+/* One sum for each compute resource and type, over the hours that begin from SINCE to BEFORE. */
+int pc_history_charges(struct pc_store *store, pc_ms since, pc_ms before, pc_charge_f *visit,
+                       void *arg, struct pcloud_error *err);
+/* The hour FROM which the ledger has about so many RECORDS before BEFORE, or 0 if it has fewer. */
+int pc_history_find_slice(struct pc_store *store, pc_ms before, unsigned records, pc_ms *from,
+                          struct pcloud_error *err);
 
 #endif

@@ -74,7 +74,7 @@ char *pc_list_nodes(const struct pc_world *world, bool (*is_chosen)(const struct
 pc_request_f pc_serve_status;
 /* What pcloudd cannot do at present, as an array of strings. */
 json_t *pc_describe_errors(const struct pc_service *service);
-/* history_requests.c */
+/* event_requests.c and usage_requests.c */
 pc_request_f pc_serve_events, pc_serve_usage;
 /* why_requests.c */
 pc_request_f pc_serve_why;

@@ -216,14 +216,29 @@ static void save_ledger(struct pc_store *store, const struct pc_world *world)
                    world->metered_until - PC_LEDGER_MEMORY);
 }
 
-int pc_history_charges(struct pc_store *store, pc_ms since, pc_charge_f *visit, void *arg,
-                       struct pcloud_error *err)
+int pc_history_find_slice(struct pc_store *store, pc_ms before, unsigned records, pc_ms *from,
+                          struct pcloud_error *err)
+{
+    static const char query[] =
+        "SELECT hour FROM ledger WHERE hour < ? ORDER BY hour DESC LIMIT 1 OFFSET ?";
+
+    *from = 0;
+    pc_sql_begin(store, false);
+    pc_sql_bind(store, query, "li", before, records);
+    for (sqlite3_stmt *row; (row = pc_sql_row(store, query));)
+        *from = sqlite3_column_int64(row, 0);
+    return pc_sql_end(store, err);
+}
+
+int pc_history_charges(struct pc_store *store, pc_ms since, pc_ms before, pc_charge_f *visit,
+                       void *arg, struct pcloud_error *err)
 {
     static const char query[] = "SELECT resource, type, sum(booting), sum(busy), sum(idle),"
-                                " sum(unused) FROM ledger WHERE hour >= ? GROUP BY resource, type";
+                                " sum(unused) FROM ledger WHERE hour >= ? AND hour < ?"
+                                " GROUP BY resource, type";
 
     pc_sql_begin(store, false);
-    pc_sql_bind(store, query, "l", since);
+    pc_sql_bind(store, query, "ll", since, before);
     for (sqlite3_stmt *row; (row = pc_sql_row(store, query));) {
         struct pc_charge sum = {
             .hour = since,

@@ -4,7 +4,7 @@
 from functools import partial
 from typing import Callable, Iterable
 
-from . import fast_start, growth, hook_latency, resume, watching
+from . import answers, fast_start, growth, hook_latency, resume, watching
 from .report import Options, Row
 from .resume import Load
 
@@ -33,5 +33,6 @@ TABLES: dict[str, dict[str, Case]] = {
         "growth-resources": partial(growth.compare, "resources", Load(50, 10, 50),
                                     Load(500, 10, 500)),
     },
+    "Answering questions": {"answers": partial(answers.stalls, 50_000)},
     "Starting a job": {"fast-start": fast_start.compare},
 }

@@ -1,12 +1,14 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """`pcloud why`, `status`, `events` and `usage`, the logs and the metrics."""
 
+import contextlib
 import datetime
 import json
 import os
 import pty
 import re
 import select
+import sqlite3
 import time
 from pathlib import Path
 
@@ -342,6 +344,22 @@ def test_usage_adds_up_to_what_ec2_ran(sandbox):
     assert ask(box, "usage", "--since", "2999-01-01")["rows"] == []
     assert re.search(r"\nQUEUE +BOOTING +BUSY +IDLE +TOTAL +RESERVED UNUSED\nq +0\.0",
                      told(box, "usage", "--by=queue"))
+
+
+def test_usage_counts_each_hour_of_a_long_ledger_once(sandbox):
+    box = sandbox(cluster(), records_only=True)
+    box.wait("pcloudd", lambda: box.run("pcloud", "fleet", "status", check=False).returncode == 0)
+    now = int(time.time()) // 3600
+    with contextlib.closing(sqlite3.connect(box.paths.state / "store.db")) as store, store:
+        store.executemany("INSERT INTO ledger VALUES (?, ?, 'c5.large', 0, ?, 3600000, 0)",
+                          [((now - ago) * 3600_000, f"q/r{number}", ago * 3600_000)
+                           for ago in range(1, 5001) for number in range(7)])
+    for hours in (5000, 3000):
+        since = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime((now - hours) * 3600))
+        usage = ask(box, "usage", "--since", since)
+        assert [(row["name"], row["busy_hours"], row["idle_hours"]) for row in usage["rows"]] == [
+            (f"q/r{number}", sum(range(hours + 1)), hours) for number in range(7)]
+        assert usage["total"]["idle_hours"] == 7 * hours
 
 
 def test_events_are_followed_and_logged_through_a_restart_and_a_rotation(sandbox):

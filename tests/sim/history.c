@@ -27,7 +27,8 @@ static pc_ms add_up(pc_ms since)
     struct pc_ledger open = { 0 };
 
     memset(spent, 0, sizeof(spent));
-    assert_int_equal(pc_history_charges(daemons.active->store, since, add_charge, NULL, NULL), 0);
+    assert_int_equal(
+        pc_history_charges(daemons.active->store, since, PC_NEVER, add_charge, NULL, NULL), 0);
     pc_add_open_charges(open_world(), &open, sim.now);
     for (size_t i = 0; i < open.count; i++)
         add_charge(NULL, open.charges[i]);

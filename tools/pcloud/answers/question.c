@@ -84,7 +84,8 @@ static void keep_answer(void *arg, const json_t *line)
     *answer = json_incref(json_object_get(line, "answer"));
 }
 
-json_t *try_to_ask(const struct question *question, json_t *request, struct pc_buf *complaint)
+static json_t *ask_once(const struct question *question, const json_t *request,
+                        struct pc_buf *complaint)
 {
     json_t *answer = NULL;
     const struct pc_client client = { .cluster_file = question->cluster_file,
@@ -92,11 +93,24 @@ json_t *try_to_ask(const struct question *question, json_t *request, struct pc_b
                                       .interim = keep_answer,
                                       .arg = &answer };
 
-    if (pc_ask_daemon(&client, pc_must(request), complaint) != PC_DONE) {
+    if (pc_ask_daemon(&client, request, complaint) != PC_DONE) {
         keep_answer(&answer, NULL);
     } else if (!answer) {
         pc_buf_free(complaint);
         pc_buf_puts(complaint, "pcloudd is of another release than pcloud: restart it\n");
+    }
+    return answer;
+}
+
+/* pcloudd does long work in parts, and leaves it to us to ask for the next. */
+json_t *try_to_ask(const struct question *question, json_t *request, struct pc_buf *complaint)
+{
+    json_t *answer = ask_once(question, pc_must(request), complaint);
+
+    for (json_t *so_far; (so_far = json_object_get(answer, "so_far"));) {
+        pc_must_succeed(json_object_set(request, "so_far", so_far));
+        json_decref(answer);
+        answer = ask_once(question, request, complaint);
     }
     json_decref(request);
     return answer;
