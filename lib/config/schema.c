@@ -207,17 +207,6 @@ static void find_remedy(const struct pc_field *field, const struct pc_yaml *node
     }
 }
 
-static bool is_default(const struct pc_field *field, const struct pc_yaml *node)
-{
-    bool flag = true;
-
-    if (node->kind != PC_YAML_SCALAR)
-        return node->count == 0;
-    if (field->type == PC_FIELD_CHOICE)
-        return pc_schema_choice(node, field->choices) == 0;
-    return field->type == PC_FIELD_BOOLEAN && pc_yaml_boolean(node, &flag) && !flag;
-}
-
 static void note_ignored(struct checker *checker, const char *name, unsigned line)
 {
     char entry[64];
@@ -247,7 +236,7 @@ static void check_value(struct checker *checker, const struct pc_field *field, c
         check_list(checker, field, line, node);
     else if (field->type == PC_FIELD_INFRASTRUCTURE)
         note_ignored(checker, name, line);
-    else if (field->no_effect && !is_default(field, node))
+    else if (field->no_effect && (node->kind == PC_YAML_SCALAR || node->count > 0))
         pc_report_warning(checker->report, line, "%s has no effect in this release: %s", name,
                           field->no_effect);
     pc_buf_free(&remedy);

@@ -29,7 +29,7 @@ struct pc_field {
     const char *const *choices; /* ends with NULL; the first is the default */
     /* For text: returns what to write instead, or NULL if NODE is fine. */
     const char *(*check)(const struct pc_yaml *node);
-    /* If set, anything but the default has no effect, and this says what happens instead. */
+    /* If set, the key has no effect, and this says what to do instead unless it is empty. */
     const char *no_effect;
 };
 

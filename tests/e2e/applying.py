@@ -6,7 +6,6 @@ import yaml
 from sandbox.slurm_conf import release
 
 RESTARTS = release() < (23, 11)
-UNTIL_DONE = 'until [ -e "done.$SLURM_JOB_ID" ]; do sleep 0.2; done'
 
 
 def with_own(path, **keys):

@@ -12,6 +12,7 @@ SUBNET = "subnet-0000000a"
 OFF = {"IDLE", "CLOUD", "POWERED_DOWN"}
 PLACEHOLDER = "127.255.255.255"
 # Without it, a job on cold nodes waits for a pass that slurmctld makes every 30 s.
+UNTIL_DONE = 'until [ -e "done.$SLURM_JOB_ID" ]; do sleep 0.2; done'
 FAST_START = {"FastStart": True}
 
 
@@ -128,6 +129,10 @@ def wait_for_log(box, text, count=1, timeout=60):
     box.wait(f"{text!r} in the log", lambda: box.log().count(text) >= count, timeout)
 
 
+def wait_for_console(box, instance, text, count=1):
+    box.wait(f"{text!r} on the console", lambda: box.console(instance).count(text) >= count)
+
+
 def wait_for_polls(box, count=3):
     """Give the engine COUNT whole rounds in which to do what it should not."""
     def listings():
@@ -173,7 +178,7 @@ def live_ids(box):
 
 def start_job(box, *options):
     """Run a batch job until finish_job(). Its nodes must be up already, or FastStart on."""
-    job = box.sbatch(*options, script='until [ -e "done.$SLURM_JOB_ID" ]; do sleep 0.2; done')
+    job = box.sbatch(*options, script=UNTIL_DONE)
     box.wait_for_job(job, "RUNNING")
     return job
 

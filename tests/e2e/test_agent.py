@@ -11,7 +11,7 @@ import pytest
 
 from sandbox import layout
 from scenery import (cluster, finish_job, ids_once_up, live_ids, output_of, start_job, wait_bound,
-                     wait_for_ids, wait_up)
+                     wait_for_console, wait_for_ids, wait_up)
 
 HEAD_NODE = 8
 # An agent learns that the controller is silent only when a call times out.
@@ -27,10 +27,6 @@ def instances_of(box, hostlist):
     for instance in instances:
         wait_for_console(box, instance, "registered")
     return instances
-
-
-def wait_for_console(box, instance, text, count=1):
-    box.wait(f"{text!r} on the console", lambda: box.console(instance).count(text) >= count)
 
 
 def wait_powered_off(box, instance, why):

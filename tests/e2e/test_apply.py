@@ -8,10 +8,9 @@ import signal
 
 import pytest
 
-from applying import (RESTARTS, UNTIL_DONE, apply, reservations, start_apply, wait_until_said,
-                      with_own)
-from scenery import (cluster, finish_job, id_of, ids_once_up, live_ids, power_up, queue, resource,
-                     set_state, start_job, under, wait_bound, wait_for_polls, wait_off,
+from applying import RESTARTS, apply, reservations, start_apply, wait_until_said, with_own
+from scenery import (UNTIL_DONE, cluster, finish_job, id_of, ids_once_up, live_ids, power_up, queue,
+                     resource, set_state, start_job, under, wait_bound, wait_for_polls, wait_off,
                      wait_replaced, wait_up)
 
 

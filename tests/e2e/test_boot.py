@@ -16,7 +16,7 @@ from sandbox import layout, linux
 from sandbox.aws.http import Response
 from sandbox.aws.inventory import Instance, new_id
 from scenery import (cluster, finish_job, queue, resource, start_job, wait_bound, wait_down,
-                     wait_until, wait_up)
+                     wait_for_console, wait_until, wait_up)
 
 NODE = "q-st-c-1"
 SECRET = "arn:aws:secretsmanager:eu-west-1:123456789012:secret:munge-AbCdEf"
@@ -53,10 +53,6 @@ def write_stand_in(box, name, commands):
 
 def mkdir(path):
     return {"script": shutil.which("mkdir"), "args": ["-p", path]}
-
-
-def wait_for_console(box, instance, text, count=1):
-    box.wait(f"{text!r} on the console", lambda: box.console(instance).count(text) >= count)
 
 
 def first_instance(box):

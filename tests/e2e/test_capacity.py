@@ -6,8 +6,8 @@ import time
 
 import pytest
 import yaml
-from scenery import (cluster, engine_paused, finish_job, id_of, live_ids, output_of, power_up,
-                     queue, resource, set_state, wait_bound, wait_down, wait_for_log,
+from scenery import (UNTIL_DONE, cluster, engine_paused, finish_job, id_of, live_ids, output_of,
+                     power_up, queue, resource, set_state, wait_bound, wait_down, wait_for_log,
                      wait_for_polls, wait_off, wait_until)
 from sandbox.layout import WORK
 
@@ -166,7 +166,7 @@ def test_a_job_that_went_to_a_busy_resource_gets_the_first_back(sandbox):
     box = sandbox(cluster(CHEAP_AND_DEAR, timeouts={"CapacityBackoff": 15}))
     power_up(box, "q-dy-dear-[1-4]")
     blocker = box.sbatch("-w", "q-dy-dear-[1-4]", "--exclusive", "-t", "10",
-                         script='until [ -e "done.$SLURM_JOB_ID" ]; do sleep 0.2; done')
+                         script=UNTIL_DONE)
     box.wait_for_job(blocker, "RUNNING")
     box.ec2.fail("RunInstances", "InsufficientInstanceCapacity", count=1)
 
