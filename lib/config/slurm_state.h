@@ -173,6 +173,8 @@ struct pc_look {
     struct pc_reservation *reservations;
     size_t reservation_count;
     struct pc_layout layout; /* with PC_LOOK_PARTITIONS */
+    char **texts;            /* the blocks that hold the nodes' strings */
+    size_t text_count;
 };
 
 /* Changes are made in this order, so that an address leaves one node before it reaches another,

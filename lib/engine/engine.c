@@ -10,6 +10,7 @@
 #include "util/text.h"
 
 #define LOOK_SHELF_LIFE (30 * PC_SECOND)
+#define GLANCE_SHELF_LIFE PC_SECOND
 
 /* A call that awaits its answer. */
 struct errand {
@@ -32,7 +33,7 @@ struct pc_engine {
     struct pc_call_counts calls[PC_CALL_KINDS];
 };
 
-static void run_pass(struct pc_engine *engine, bool has_looked);
+static void run_pass(struct pc_engine *engine, const struct pc_look *glance);
 
 static pc_ms now_of(const struct pc_engine *engine)
 {
@@ -203,8 +204,32 @@ static void on_look(void *arg, const struct pcloud_error *err, const struct pc_l
     engine->scheduler_busy = false;
     pc_observe_look(engine->world, look, now_of(engine));
     engine->look = look;
-    run_pass(engine, true);
+    run_pass(engine, NULL);
     engine->look = NULL;
+}
+
+/* If anything is amiss, the look that follows will say so. */
+static void on_glance(void *arg, const struct pcloud_error *err, const struct pc_look *glance)
+{
+    struct pc_engine *engine = arg;
+    bool is_fresh = now_of(engine) <= engine->look_asked_at + GLANCE_SHELF_LIFE;
+
+    engine->scheduler_busy = false;
+    run_pass(engine, !err && is_fresh ? glance : NULL);
+}
+
+static void look_at_slurm(struct pc_engine *engine, pc_ms now)
+{
+    const struct pc_scheduler *scheduler = &engine->setup.scheduler;
+    struct pc_world *world = engine->world;
+
+    engine->scheduler_busy = true;
+    engine->look_asked_at = now;
+    if (world->glance_asked)
+        scheduler->glance(scheduler->self, world->glance_asked, on_glance, engine);
+    else
+        scheduler->look(scheduler->self, pc_begin_look(world, now), on_look, engine);
+    pc_set_text(&world->glance_asked, NULL);
 }
 
 static void log_events(const struct pc_engine_host *host, struct pc_world *world)
@@ -275,13 +300,11 @@ static void act(struct pc_engine *engine, struct pc_plan *plan, bool saved, pc_m
         engine->scheduler_busy = true;
         scheduler->change(scheduler->self, plan->changes, change_count, on_changed, engine);
     } else if (!engine->scheduler_busy && now >= engine->world->look_due) {
-        engine->scheduler_busy = true;
-        engine->look_asked_at = now;
-        scheduler->look(scheduler->self, pc_begin_look(engine->world, now), on_look, engine);
+        look_at_slurm(engine, now);
     }
 }
 
-static void run_pass(struct pc_engine *engine, bool has_looked)
+static void run_pass(struct pc_engine *engine, const struct pc_look *glance)
 {
     const struct pc_engine_host *host = &engine->setup.host;
     struct pc_plan plan = { 0 };
@@ -289,7 +312,7 @@ static void run_pass(struct pc_engine *engine, bool has_looked)
 
     if (engine->deposed)
         return;
-    pc_decide(engine->world, has_looked, now, &plan);
+    pc_decide(engine->world, glance, now, &plan);
     pc_meter(engine->world, now);
     bool saved = save(engine);
     if (!engine->deposed) {
@@ -306,7 +329,7 @@ static void run_pass(struct pc_engine *engine, bool has_looked)
 
 void pc_engine_run(struct pc_engine *engine)
 {
-    run_pass(engine, false);
+    run_pass(engine, NULL);
 }
 
 struct pc_engine *pc_engine_create(const struct pc_engine_setup *setup, struct pcloud_error *err)

@@ -5,6 +5,7 @@
 #include "engine/service_private.h"
 #include "slurm/hostlist.h"
 #include "util/alloc.h"
+#include "util/clock.h"
 #include "util/text.h"
 
 static bool is_resumed(const struct pc_node *node)
@@ -95,8 +96,11 @@ static void drop_newcomers(struct pc_buf *names)
 
 /* Names that are not in the applied file go back to the hook, with the site's program. */
 static void serve(struct pc_service *service, const json_t *request, struct pc_waiter *waiter,
-                  const char *site_program)
+                  bool resumes)
 {
+    const struct pc_cluster *cluster = service->applied.cluster;
+    const char *site_program =
+        resumes ? cluster->site_resume_program : cluster->site_suspend_program;
     struct pc_buf others = { 0 };
 
     if (pc_sort_nodes(service, request, waiter, &others) < 0)
@@ -107,6 +111,9 @@ static void serve(struct pc_service *service, const json_t *request, struct pc_w
         pc_connection_send(
             waiter->connection,
             pc_must(json_pack("{s:s, s:s*}", "others", others.data, "program", site_program)));
+    if (resumes)
+        pc_hint_resume(pc_engine_world(service->engine), waiter->nodes, waiter->node_count,
+                       pc_steady_now());
     pc_await(service, waiter);
     pc_buf_free(&others);
 }
@@ -119,7 +126,7 @@ void pc_serve_resume(struct pc_service *service, struct pc_connection *connectio
 
     for (size_t i = 0; i < json_array_size(jobs); i++)
         hint_job(pc_engine_world(service->engine), json_array_get(jobs, i));
-    serve(service, request, &waiter, service->applied.cluster->site_resume_program);
+    serve(service, request, &waiter, true);
 }
 
 void pc_serve_suspend(struct pc_service *service, struct pc_connection *connection,
@@ -127,5 +134,5 @@ void pc_serve_suspend(struct pc_service *service, struct pc_connection *connecti
 {
     struct pc_waiter waiter = { .connection = connection, .is_over = suspend_is_over };
 
-    serve(service, request, &waiter, service->applied.cluster->site_suspend_program);
+    serve(service, request, &waiter, false);
 }

@@ -15,6 +15,8 @@ typedef void pc_changed_f(void *arg, const struct pcloud_error *err);
 struct pc_scheduler {
     void *self;
     void (*look)(void *self, unsigned parts, pc_look_f *done, void *arg);
+    /* A look at just NODES, which are joined by commas. It fails unless it shows them all. */
+    void (*glance)(void *self, const char *nodes, pc_look_f *done, void *arg);
     /* Makes the changes in order. A failure may leave any of them made. */
     void (*change)(void *self, const struct pc_change *changes, size_t count, pc_changed_f *done,
                    void *arg);

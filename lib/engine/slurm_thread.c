@@ -31,6 +31,7 @@ struct task {
 
     pc_look_f *looked;
     struct pc_look look;
+    char *nodes;
 
     pc_changed_f *changed;
     struct pc_plan plan;
@@ -94,6 +95,7 @@ static void on_result(void *arg, int fd, PC_UNUSED short revents)
         task->finish(task);
     pc_look_free(&task->look);
     pc_plan_free(&task->plan);
+    free(task->nodes);
     free(task);
 }
 
@@ -131,6 +133,21 @@ static void look(void *self, unsigned parts, pc_look_f *done, void *arg)
                                  .looked = done,
                                  .arg = arg,
                                  .look.parts = parts });
+}
+
+static void work_glance(struct task *task)
+{
+    if (pc_slurm_glance(task->nodes, &task->look, &task->err) < 0)
+        pc_look_free(&task->look);
+}
+
+static void glance(void *self, const char *nodes, pc_look_f *done, void *arg)
+{
+    submit(self, &(struct task){ .work = work_glance,
+                                 .finish = finish_look,
+                                 .looked = done,
+                                 .arg = arg,
+                                 .nodes = pc_xstrdup(nodes) });
 }
 
 /* One refused change does not hold up the rest, but nothing goes ahead without its addresses. */
@@ -192,7 +209,7 @@ void pc_slurm_thread_check_control(struct pc_slurm_thread *thread, int index,
 
 struct pc_scheduler pc_slurm_thread_scheduler(struct pc_slurm_thread *thread)
 {
-    return (struct pc_scheduler){ thread, look, change };
+    return (struct pc_scheduler){ thread, look, glance, change };
 }
 
 void pc_slurm_thread_cancel(struct pc_slurm_thread *thread)

@@ -149,8 +149,10 @@ static void decide_on_look(struct pc_pass *pass)
     pace_looks(pass);
 }
 
-void pc_decide(struct pc_world *world, bool has_looked, pc_ms now, struct pc_plan *plan)
+void pc_decide(struct pc_world *world, const struct pc_look *glance, pc_ms now,
+               struct pc_plan *plan)
 {
+    bool has_looked = world->look != NULL;
     struct pc_pass pass = {
         .world = world, .timeouts = &world->cluster->timeouts, .now = now, .plan = plan
     };
@@ -158,6 +160,8 @@ void pc_decide(struct pc_world *world, bool has_looked, pc_ms now, struct pc_pla
     plan->wake_at = PC_NEVER;
     if (has_looked && pc_learn_fleet_status(&pass))
         decide_on_look(&pass);
+    if (glance && pc_learn_fleet_status(&pass))
+        pc_decide_on_glance(&pass, glance);
     world->look = NULL;
     pc_advance_fleet(&pass, has_looked);
     pc_tend_launches(&pass);

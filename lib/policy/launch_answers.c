@@ -6,6 +6,7 @@
 #define FIRST_RETRY (PC_SECOND / 2)
 #define LONGEST_RETRY (10 * PC_SECOND)
 #define SMALLEST_BATCH 20
+#define GATHERING (PC_SECOND / 4)
 
 void pc_end_surplus(struct pc_world *world, struct pc_launch *launch,
                     const struct pc_sighting *sighting, pc_ms now)
@@ -178,6 +179,17 @@ static void take_refusal(struct pc_world *world, struct pc_launch *launch,
         give_up(world, launch, 0, err, now);
 }
 
+/* Launches that left together are answered at about the same time, and one look serves them all. */
+static bool has_companion_in_flight(const struct pc_world *world, const struct pc_launch *launch)
+{
+    for (size_t i = 0; i < world->launch_count; i++) {
+        if (world->launches[i]->state == PC_LAUNCH_IN_FLIGHT &&
+            world->launches[i]->sent_at == launch->sent_at)
+            return true;
+    }
+    return false;
+}
+
 void pc_observe_launch(struct pc_world *world, struct pc_launch *launch,
                        const struct pcloud_error *err, const struct pc_sightings *seen, pc_ms now)
 {
@@ -185,7 +197,8 @@ void pc_observe_launch(struct pc_world *world, struct pc_launch *launch,
                                                    .code = "LimitedInstanceCapacity" };
 
     launch->state = PC_LAUNCH_READY;
-    world->look_due = now;
+    bool can_wait = seen->count >= launch->count && has_companion_in_flight(world, launch);
+    pc_hasten(&world->look_due, can_wait ? now + GATHERING : now);
     pc_record_attempt(world, launch, seen->count,
                       err || seen->count >= launch->count ? err : &shortfall, now);
     if (seen->is_final)

@@ -1,6 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Sending launches for as long as they are wanted. */
+#include <stdlib.h>
+
 #include "policy/pass.h"
+#include "util/alloc.h"
 #include "util/text.h"
 
 /* After this long without a launch to pace, EC2's buckets are given the benefit of the doubt. */
@@ -76,11 +79,34 @@ static bool lacks_instance(const struct pc_node *node)
            pc_has(node, PC_NODE_BUSY) && !pc_bound(node);
 }
 
+static int compare_jobs(const void *left, const void *right)
+{
+    uint32_t a = *(const uint32_t *)left;
+    uint32_t b = *(const uint32_t *)right;
+
+    return (a > b) - (a < b);
+}
+
+/* The jobs of the nodes that lack an instance, in order. */
+static uint32_t *list_incomplete_jobs(const struct pc_world *world, size_t *count)
+{
+    uint32_t *jobs = NULL;
+
+    for (size_t i = 0; i < world->node_count; i++) {
+        const struct pc_node *node = &world->nodes[i];
+        if (lacks_instance(node) && (!jobs || jobs[*count - 1] != node->job))
+            *PC_APPEND(jobs, *count) = node->job;
+    }
+    if (jobs)
+        qsort(jobs, *count, sizeof(*jobs), compare_jobs);
+    return jobs;
+}
+
 static void release_complete_jobs(struct pc_pass *pass)
 {
     struct pc_world *world = pass->world;
-    uint32_t job = 0;
-    bool complete = false;
+    size_t count = 0;
+    uint32_t *incomplete = list_incomplete_jobs(world, &count);
 
     for (size_t i = 0; i < world->instance_count; i++) {
         struct pc_instance *instance = world->instances[i];
@@ -92,19 +118,23 @@ static void release_complete_jobs(struct pc_pass *pass)
             instance->awaited_job = instance->node->job;
             instance->dirty = true;
         }
-        if (instance->awaited_job != job) {
-            job = instance->awaited_job;
-            complete = true;
-            for (size_t k = 0; k < world->node_count && complete; k++) {
-                const struct pc_node *node = &world->nodes[k];
-                complete =
-                    !lacks_instance(node) || (node->job != job && pc_knows(pass, PC_LOOK_JOBS));
-            }
-        }
-        if (complete) {
+        if (!incomplete || (!bsearch(&instance->awaited_job, incomplete, count, sizeof(*incomplete),
+                                     compare_jobs) &&
+                            pc_knows(pass, PC_LOOK_JOBS))) {
             instance->awaited_job = 0;
             instance->dirty = true;
         }
+    }
+    free(incomplete);
+}
+
+void pc_send_launches(struct pc_pass *pass, size_t first)
+{
+    for (size_t i = first; i < pass->world->launch_count; i++) {
+        struct pc_launch *launch = pass->world->launches[i];
+        if (!launch->abandoned && launch->state == PC_LAUNCH_READY &&
+            !pc_block_is_unknown(launch->group) && pc_is_due_for_look(pass, launch->due))
+            send_launch(pass, launch);
     }
 }
 
@@ -131,12 +161,7 @@ void pc_plan_launches(struct pc_pass *pass)
             drop_unwanted_nodes(world, launch);
     }
     pc_meet_demands(pass);
-    for (size_t i = 0; i < world->launch_count; i++) {
-        struct pc_launch *launch = world->launches[i];
-        if (!launch->abandoned && launch->state == PC_LAUNCH_READY &&
-            !pc_block_is_unknown(launch->group) && pc_is_due_for_look(pass, launch->due))
-            send_launch(pass, launch);
-    }
+    pc_send_launches(pass, 0);
     release_complete_jobs(pass);
 }
 

@@ -7,9 +7,12 @@
 #include "util/text.h"
 
 #define LOOK_INTERVAL (5 * PC_SECOND)
+/* While there is no instance, what is urgent comes with a hook. */
+#define RESTING_LOOK_INTERVAL (15 * PC_SECOND)
 
 unsigned pc_begin_look(struct pc_world *world, pc_ms now)
 {
+    bool is_at_rest = !world->instance_count && !world->launch_count && !world->job_count;
     unsigned parts = world->parts_asked;
 
     if (now >= world->partitions_due)
@@ -18,7 +21,8 @@ unsigned pc_begin_look(struct pc_world *world, pc_ms now)
         parts |= PC_LOOK_JOBS;
     world->parts_asked = 0;
     world->looks_begun++;
-    world->look_due = now + PC_MIN(LOOK_INTERVAL, world->cluster->timeouts.cloud_poll);
+    world->look_due = now + PC_MIN(is_at_rest ? RESTING_LOOK_INTERVAL : LOOK_INTERVAL,
+                                   world->cluster->timeouts.cloud_poll);
     return parts;
 }
 
@@ -96,6 +100,24 @@ static void follow_reason(struct pc_node *node)
     }
 }
 
+void pc_observe_node(const struct pc_world *world, struct pc_node *node,
+                     const struct pc_node_report *report, pc_ms now)
+{
+    take_report(node, report, 0, now);
+    follow_power_up(world, node, now);
+    follow_reason(node);
+}
+
+/* Slurm's order is mostly ours, so the node after the LAST is worth trying. */
+static struct pc_node *find_next(const struct pc_world *world, struct pc_node *last,
+                                 const char *name)
+{
+    bool follows =
+        last && last + 1 < world->nodes + world->node_count && pc_equal(last[1].name, name);
+
+    return follows ? last + 1 : pc_find_node(world, name);
+}
+
 static void take_reservations(struct pc_world *world, const struct pc_look *look)
 {
     free(world->reservations);
@@ -108,14 +130,15 @@ static void take_reservations(struct pc_world *world, const struct pc_look *look
 void pc_observe_look(struct pc_world *world, const struct pc_look *look, pc_ms now)
 {
     struct pc_node *first_absent = NULL;
+    struct pc_node *last = NULL;
     size_t newly_absent = 0;
 
     for (size_t i = 0; i < world->node_count; i++)
         world->nodes[i].power = PC_POWER_ABSENT;
     for (size_t i = 0; i < look->node_count; i++) {
-        struct pc_node *node = pc_find_node(world, look->nodes[i].name);
-        if (node)
-            take_report(node, &look->nodes[i], look->parts, now);
+        last = find_next(world, last, look->nodes[i].name);
+        if (last)
+            take_report(last, &look->nodes[i], look->parts, now);
     }
     for (size_t i = 0; i < world->node_count; i++) {
         struct pc_node *node = &world->nodes[i];

@@ -91,6 +91,8 @@ void pc_observe_fleet_item(struct pc_world *world, const struct pcloud_error *er
 
 /* The resume hook says that NODE is powering up for JOB. */
 void pc_hint_job(struct pc_world *world, struct pc_node *node, uint32_t job);
+/* It has been run for NODES. Hint at their jobs first. */
+void pc_hint_resume(struct pc_world *world, struct pc_node *const *nodes, size_t count, pc_ms now);
 
 /* Keep the instance that is bound to NODE until UNTIL; 0 ends the hold. */
 void pc_order_hold(struct pc_world *world, struct pc_node *node, pc_ms until, pc_ms now);

@@ -84,6 +84,13 @@ bool pc_learn_fleet_status(struct pc_pass *pass);
 void pc_advance_fleet(struct pc_pass *pass, bool has_looked);
 void pc_sync_fleet_table(struct pc_pass *pass);
 
+/* glances.c */
+void pc_decide_on_glance(struct pc_pass *pass, const struct pc_look *glance);
+
+/* looks.c */
+void pc_observe_node(const struct pc_world *world, struct pc_node *node,
+                     const struct pc_node_report *report, pc_ms now);
+
 /* instances.c */
 bool pc_is_lost(const struct pc_instance *instance, const struct pc_timeouts *timeouts, pc_ms now);
 void pc_describe_loss(const struct pc_instance *instance, char out[PC_TEXT_SIZE]);
@@ -131,6 +138,8 @@ void pc_meet_demands(struct pc_pass *pass);
 
 /* launches.c */
 void pc_plan_launches(struct pc_pass *pass);
+/* Those that are ready, from the FIRST of the world's on. */
+void pc_send_launches(struct pc_pass *pass, size_t first);
 void pc_tend_launches(struct pc_pass *pass);
 void pc_retire_launch(struct pc_world *world, struct pc_launch *launch);
 bool pc_can_replay(const struct pc_world *world, const struct pc_launch *launch);

@@ -39,10 +39,11 @@ struct pc_plan {
     pc_ms wake_at; /* when to decide again if nothing happens first */
 };
 
-/* Fill PLAN, which starts from { 0 }. Nodes are judged only where HAS_LOOKED says that a look has
- * just been observed. The world must be stored before the plan is carried out.
+/* Fill PLAN, which starts from { 0 }. Nodes are judged only where a look has just been observed, or
+ * a GLANCE is given. The world must be stored before the plan is carried out.
  */
-void pc_decide(struct pc_world *world, bool has_looked, pc_ms now, struct pc_plan *plan);
+void pc_decide(struct pc_world *world, const struct pc_look *glance, pc_ms now,
+               struct pc_plan *plan);
 void pc_plan_free(struct pc_plan *plan);
 
 #endif

@@ -395,6 +395,8 @@ struct pc_world {
     unsigned look_parts;  /* of the last look */
     unsigned parts_asked; /* of the next */
     pc_ms look_due;
+    char *glance_asked;  /* nodes to glance at before that look, or NULL */
+    size_t glance_limit; /* for more nodes than this, a look is as quick */
     pc_ms partitions_due;
     unsigned restless_passes; /* in a row that changed something in Slurm, or failed to */
     char slurm_failure[PC_TEXT_SIZE];

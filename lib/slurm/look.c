@@ -9,6 +9,8 @@
 #include "util/clock.h"
 #include "util/text.h"
 
+#define TEXT_BLOCK_SIZE 16384
+
 static enum pc_power power_of(uint32_t state)
 {
     /* A repeated power-up sets POWERED_DOWN on a node that is powering up. */
@@ -75,13 +77,35 @@ static const char *reason_of(const node_info_t *node)
     return pc_starts_with(node->reason, earlier) ? node->reason + strlen(earlier) : node->reason;
 }
 
-/* TABLE may be NULL. */
+/* One allocation for each string would take as long as all else that we do with a look. */
+struct text_block {
+    char *next;
+    size_t room;
+};
+
+static char *keep_text(struct pc_look *look, struct text_block *block, const char *text)
+{
+    size_t size = (text ? strlen(text) : 0) + 1;
+
+    if (size > block->room) {
+        block->room = PC_MAX(size, TEXT_BLOCK_SIZE);
+        block->next = *PC_APPEND(look->texts, look->text_count) = pc_must(malloc(block->room));
+    }
+    char *copy = memcpy(block->next, text ? text : "", size);
+    block->next += size;
+    block->room -= size;
+    return copy;
+}
+
+/* Add to the look's nodes. TABLE may be NULL. */
 static void take_nodes(const node_info_msg_t *nodes, const struct pc_node_table *table,
                        struct pc_look *look)
 {
+    struct text_block block = { 0 };
     pc_ms now = pc_wall_now();
 
-    look->nodes = pc_xcalloc(nodes->record_count, sizeof(*look->nodes));
+    look->nodes = pc_must(reallocarray(look->nodes, look->node_count + nodes->record_count + 1,
+                                       sizeof(*look->nodes)));
     for (uint32_t i = 0; i < nodes->record_count; i++) {
         const node_info_t *node = &nodes->node_array[i];
         if (!node->name || !(node->node_state & NODE_STATE_CLOUD))
@@ -89,11 +113,11 @@ static void take_nodes(const node_info_msg_t *nodes, const struct pc_node_table 
         if (table)
             table->reports[i] = &look->nodes[look->node_count];
         look->nodes[look->node_count++] = (struct pc_node_report){
-            .name = pc_xstrdup(node->name),
-            .address = pc_copy_slurm_text(node->node_addr),
-            .hostname = pc_copy_slurm_text(hostname_of(node)),
-            .reason = pc_copy_slurm_text(reason_of(node)),
-            .note = pc_copy_slurm_text(node->extra),
+            .name = keep_text(look, &block, node->name),
+            .address = keep_text(look, &block, node->node_addr),
+            .hostname = keep_text(look, &block, hostname_of(node)),
+            .reason = keep_text(look, &block, reason_of(node)),
+            .note = keep_text(look, &block, node->extra),
             .power = power_of(node->node_state),
             .flags = flags_of(node->node_state),
             .reason_age = age_of(node->reason_time, now),
@@ -164,11 +188,10 @@ int pc_slurm_look(unsigned parts, struct pc_look *look, struct pcloud_error *err
     return rc;
 }
 
-int pc_slurm_look_at_node(const char *name, struct pc_look *look, struct pcloud_error *err)
+static int add_node(const char *name, struct pc_look *look, struct pcloud_error *err)
 {
     node_info_msg_t *nodes = NULL;
 
-    *look = (struct pc_look){ 0 };
     if (slurm_load_node_single(&nodes, (char *)name, PC_SHOW) != SLURM_SUCCESS)
         return pc_slurm_fail(err, "read the node from Slurm");
     take_nodes(nodes, NULL, look);
@@ -176,15 +199,35 @@ int pc_slurm_look_at_node(const char *name, struct pc_look *look, struct pcloud_
     return 0;
 }
 
+int pc_slurm_look_at_node(const char *name, struct pc_look *look, struct pcloud_error *err)
+{
+    *look = (struct pc_look){ 0 };
+    return add_node(name, look, err);
+}
+
+int pc_slurm_glance(const char *names, struct pc_look *look, struct pcloud_error *err)
+{
+    char *list = pc_xstrdup(names);
+    char *rest = NULL;
+    int rc = 0;
+
+    *look = (struct pc_look){ 0 };
+    for (char *name = strtok_r(list, ",", &rest); name && rc == 0;
+         name = strtok_r(NULL, ",", &rest)) {
+        size_t before = look->node_count;
+        rc = add_node(name, look, err);
+        if (rc == 0 && look->node_count == before)
+            rc = pc_fail(err, "Slurm has no cloud node %s", name);
+    }
+    free(list);
+    return rc;
+}
+
 void pc_look_free(struct pc_look *look)
 {
-    for (size_t i = 0; i < look->node_count; i++) {
-        free(look->nodes[i].name);
-        free(look->nodes[i].address);
-        free(look->nodes[i].hostname);
-        free(look->nodes[i].reason);
-        free(look->nodes[i].note);
-    }
+    for (size_t i = 0; i < look->text_count; i++)
+        free(look->texts[i]);
+    free(look->texts);
     for (size_t i = 0; i < look->job_count; i++) {
         free(look->jobs[i].comment);
         free(look->jobs[i].admin_comment);

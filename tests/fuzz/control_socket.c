@@ -142,6 +142,11 @@ static void begin_look(void *self, unsigned parts, pc_look_f *done, void *arg)
     pc_timer_start(slurm->loop, &slurm->timer, 0);
 }
 
+static void begin_glance(void *self, PC_UNUSED const char *nodes, pc_look_f *done, void *arg)
+{
+    begin_look(self, 0, done, arg);
+}
+
 static void begin_change(void *self, PC_UNUSED const struct pc_change *changes,
                          PC_UNUSED size_t count, pc_changed_f *done, void *arg)
 {
@@ -168,7 +173,7 @@ void pc_slurm_thread_destroy(struct pc_slurm_thread *thread)
 
 struct pc_scheduler pc_slurm_thread_scheduler(struct pc_slurm_thread *thread)
 {
-    return (struct pc_scheduler){ thread, begin_look, begin_change };
+    return (struct pc_scheduler){ thread, begin_look, begin_glance, begin_change };
 }
 
 void pc_slurm_thread_check_control(PC_UNUSED struct pc_slurm_thread *thread, PC_UNUSED int index,

@@ -70,7 +70,7 @@ void check_registration(struct machine *machine)
 
 void check_launch(const struct pc_launch *launch, const struct request *request)
 {
-    pc_ms looked_at = request->daemon->looked_at;
+    pc_ms looked_at = PC_MAX(request->daemon->looked_at, request->daemon->glanced_at);
 
     if (!store_has_launch(launch->token))
         breach(LEAK, "launch %s left before it was stored", launch->token);

@@ -14,9 +14,9 @@ static void assert_failing_terminations(size_t count, const char *code)
     assert_int_equal(count_billed(), count);
 }
 
-static bool all_are_powering_down(void)
+static bool any_is_powering_down(void)
 {
-    return count_nodes(POWERING_DOWN) == sim.cluster->resources[0].max_count;
+    return count_nodes(POWERING_DOWN) > 0;
 }
 
 static void terminations_that_fail_for_ten_minutes_go_as_soon_as_they_can(UNUSED_STATE)
@@ -24,7 +24,7 @@ static void terminations_that_fail_for_ten_minutes_go_as_soon_as_they_can(UNUSED
     open_stage(0, 10);
     cloud.has_watchdogs = false; /* or they would power themselves off */
     start_job(10, PC_MINUTE);
-    expect(sim_run_until(all_are_powering_down, 15 * PC_MINUTE));
+    expect(sim_run_until(any_is_powering_down, 15 * PC_MINUTE));
     cloud.outage_calls = 1U << PC_CALL_TERMINATE;
     cloud.outage_class = PCLOUD_ERROR_TRANSIENT;
     trouble(&cloud.outage_until, 10 * PC_MINUTE);

@@ -24,9 +24,15 @@ static void run_hook(void *arg)
 
     if (!world)
         return;
-    for (size_t i = 0; i < hook->count; i++)
-        pc_hint_job(world, pc_find_node(world, hook->hints[i].node->text.name), hook->hints[i].job);
-    world->look_due = 0;
+    struct pc_node **nodes = allocate(hook->count + 1, sizeof(struct pc_node *));
+    for (size_t i = 0; i < hook->count; i++) {
+        nodes[i] = pc_find_node(world, hook->hints[i].node->text.name);
+        if (hook->hints[i].job)
+            pc_hint_job(world, nodes[i], hook->hints[i].job);
+    }
+    /* These clusters are far too small for a glance, so some hooks are served as in a large one. */
+    world->glance_limit = chance(50) ? 16 : 0;
+    pc_hint_resume(world, nodes, hook->count, sim.now);
     commit_order();
 }
 
@@ -47,10 +53,9 @@ static bool resume_if_due(struct node *node, struct hook *hook)
         drop_reason_if_in_service(node);
     else
         set_reason(node, NULL); /* even from a node that stays DOWN */
-    if (job && !hook->hints)
+    if (!hook->hints)
         hook->hints = allocate(slurm.node_count, sizeof(*hook->hints));
-    if (job)
-        hook->hints[hook->count++] = (struct hint){ node, job->id };
+    hook->hints[hook->count++] = (struct hint){ node, job ? job->id : 0 };
     trace_node(node, "resumed");
     return true;
 }

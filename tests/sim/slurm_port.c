@@ -19,6 +19,8 @@ struct slurm_port {
     struct node_text *texts;
     size_t *node_indexes;
     pc_ms looked_at;
+    const char *glanced; /* the nodes, each between commas, or NULL in a look */
+    pc_ms glanced_at;
 
     pc_changed_f *changed;
     struct pc_change *changes;
@@ -69,7 +71,9 @@ static void finish(void *arg)
 
     if (!is_awake(port->daemon, finish, port))
         return;
-    if (port->looked && !err && sim.now <= port->looked_at + CHANGE_SHELF_LIFE)
+    if (port->looked && !err && port->glanced)
+        port->daemon->glanced_at = port->glanced_at;
+    else if (port->looked && !err && sim.now <= port->looked_at + CHANGE_SHELF_LIFE)
         port->daemon->looked_at = port->looked_at;
     if (port->looked)
         port->looked(port->arg, err, &port->look);
@@ -83,6 +87,14 @@ static void time_out(struct slurm_port *port)
     at(sim.now + MESSAGE_TIMEOUT, finish, port);
 }
 
+static bool is_asked_for(const struct slurm_port *port, const struct node *node)
+{
+    char item[PC_NODE_NAME_SIZE + 2];
+
+    return !port->glanced ||
+           (PC_FORMAT(item, ",%s,", node->text.name) && strstr(port->glanced, item));
+}
+
 static void take_look(void *arg)
 {
     struct slurm_port *port = arg;
@@ -94,7 +106,7 @@ static void take_look(void *arg)
     }
     look->node_count = look->job_count = look->reservation_count = 0;
     for (size_t i = 0; i < slurm.node_count; i++) {
-        if (!slurm.nodes[i].is_cloud)
+        if (!slurm.nodes[i].is_cloud || !is_asked_for(port, &slurm.nodes[i]))
             continue;
         struct pc_node_report *report = &look->nodes[look->node_count++];
         port->texts[i] = slurm.nodes[i].text;
@@ -106,7 +118,7 @@ static void take_look(void *arg)
         look->reservations[look->reservation_count++] = slurm.reservations[i].window;
     if (look->parts & PC_LOOK_JOBS)
         report_jobs(look, port->node_indexes);
-    port->looked_at = sim.now;
+    *(port->glanced ? &port->glanced_at : &port->looked_at) = sim.now;
     at(sim.now + between(1, slurm.latency), finish, port);
 }
 
@@ -119,7 +131,20 @@ static void look(void *self, unsigned parts, pc_look_f *done, void *arg)
     port->arg = arg;
     port->err.kind = PCLOUD_OK;
     port->look.parts = parts;
+    port->glanced = NULL;
     at(sim.now + between(1, slurm.latency), take_look, port);
+}
+
+static void glance(void *self, const char *nodes, pc_look_f *done, void *arg)
+{
+    struct slurm_port *port = self;
+    size_t size = strlen(nodes) + 3;
+    char *list = allocate(size, 1);
+
+    trace("pcloud glances at %s", nodes);
+    look(port, 0, done, arg);
+    pc_format(list, size, ",%s,", nodes);
+    port->glanced = list;
 }
 
 /* Copy the first item of a list that is joined by commas, and step over it. */
@@ -285,5 +310,5 @@ struct pc_scheduler open_slurm_port(struct daemon *daemon)
     port->node_indexes = allocate(2 * slurm.node_count, sizeof(*port->node_indexes));
     port->look.jobs = allocate(MOST_JOBS, sizeof(*port->look.jobs));
     port->look.reservations = allocate(MOST_RESERVATIONS, sizeof(*port->look.reservations));
-    return (struct pc_scheduler){ port, look, change };
+    return (struct pc_scheduler){ port, look, glance, change };
 }
