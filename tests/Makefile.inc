@@ -18,3 +18,4 @@ dist-hook:
 
 unit_tests += tests/unit/properties
 tests_unit_properties_LDADD = lib/libslurmcalls.la lib/libpcloud.la $(CURL_LIBS) $(CMOCKA_LIBS)
+EXTRA_DIST += tests/soak/heap_probe.c
