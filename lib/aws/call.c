@@ -319,6 +319,7 @@ static int post(struct pc_call *call, struct pcloud_error *err)
         .headers = headers,
         .body = call->bucket ? NULL : &call->body,
         .at_most_once = !call->repeatable,
+        .may_be_large = call->service == PC_SERVICE_EC2 || call->service == PC_SERVICE_S3,
         .stream = on_bytes,
         .done = on_response,
         .arg = call,

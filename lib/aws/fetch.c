@@ -66,6 +66,7 @@ static int get_page(const struct pc_url *url, struct pc_buf *out, struct pcloud_
         .url = url,
         .headers = no_headers,
         .follows_redirections = true,
+        .may_be_large = true,
         .stream = on_bytes,
         .done = on_page,
         .arg = &errand,

@@ -37,6 +37,7 @@ struct pc_http_request {
      */
     bool at_most_once;
     bool follows_redirections; /* to https alone */
+    bool may_be_large;         /* the answer, if it is a success */
     pc_http_stream_f *stream;  /* optional */
     pc_http_done_f *done;
     void *arg;

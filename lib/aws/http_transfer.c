@@ -13,8 +13,11 @@
 #define MOST_REDIRECTIONS 5L
 
 /* A page of 1,000 instances takes about 10 MiB. */
-#define STREAMED_LIMIT ((size_t)64 << 20)
-#define BUFFERED_LIMIT ((size_t)1 << 20)
+#define LARGE_BODY_LIMIT ((size_t)64 << 20)
+/* Parsed JSON can take 80 times the room of its text. */
+#define BODY_LIMIT ((size_t)1 << 20)
+/* Some libcurls keep every header, however many come. */
+#define HEADER_LIMIT ((size_t)64 << 10)
 
 /* Connecting includes the name lookup, in which each dead name server costs 5 s. Some libcurls
  * block the loop until a lookup that has timed out ends, so under them it is left to end first.
@@ -40,17 +43,26 @@ static long status_of(const struct pc_transfer *transfer)
     return status;
 }
 
+static bool announces_more_than(const struct pc_transfer *transfer, size_t limit)
+{
+    curl_off_t length = 0;
+
+    return curl_easy_getinfo(transfer->easy, CURLINFO_CONTENT_LENGTH_DOWNLOAD_T, &length) ==
+               CURLE_OK &&
+           length > (curl_off_t)limit;
+}
+
 static int take_body(struct pc_transfer *transfer, const char *bytes, size_t length)
 {
-    bool streamed = transfer->stream && status_of(transfer) == 200;
-    size_t limit = streamed ? STREAMED_LIMIT : BUFFERED_LIMIT;
+    bool is_success = status_of(transfer) == 200;
+    size_t limit = is_success && transfer->may_be_large ? LARGE_BODY_LIMIT : BODY_LIMIT;
 
     transfer->received += length;
-    if (transfer->received > limit)
+    if (transfer->received > limit || announces_more_than(transfer, limit))
         return pc_fail_as(&transfer->failure, PCLOUD_ERROR_TRANSIENT, "BadAnswer",
                           "the answer of %s is larger than %zu MiB", transfer->url.authority,
                           limit >> 20);
-    if (streamed)
+    if (is_success && transfer->stream)
         return transfer->stream(transfer->arg, bytes, length, &transfer->failure);
     pc_buf_add(&transfer->response.body, bytes, length);
     return transfer->response.body.failed ? pc_fail_no_memory(&transfer->failure) : 0;
@@ -82,6 +94,13 @@ static size_t on_header(char *line, size_t size, size_t count, void *arg)
     size_t length = size * count;
     char text[64];
 
+    transfer->header_bytes += length;
+    if (transfer->header_bytes > HEADER_LIMIT) {
+        pc_set_error(&transfer->failure, PCLOUD_ERROR_TRANSIENT, "BadAnswer",
+                     "the headers of %s are larger than %zu KiB", transfer->url.authority,
+                     HEADER_LIMIT >> 10);
+        return 0;
+    }
     read_word(line, length, ERROR_TYPE, response->error_type, sizeof(response->error_type));
     read_word(line, length, BUCKET_REGION, response->bucket_region,
               sizeof(response->bucket_region));
@@ -211,6 +230,7 @@ struct pc_transfer *pc_transfer_create(const struct pc_http_request *request, co
     struct pc_transfer *transfer = calloc(1, sizeof(*transfer));
 
     if (transfer) {
+        transfer->may_be_large = request->may_be_large;
         transfer->stream = request->stream;
         transfer->done = request->done;
         transfer->arg = request->arg;

@@ -16,7 +16,9 @@ struct pc_transfer {
     pc_http_done_f *done;
     void *arg;
     struct pc_url url;
+    bool may_be_large;
     size_t received;
+    size_t header_bytes;
     struct pc_http_response response;
     struct pcloud_error failure; /* why we ended it ourselves, if we did */
     char detail[CURL_ERROR_SIZE];

@@ -62,7 +62,7 @@ static json_t *load(const char *path, struct pcloud_error *err)
     json_t *root = NULL;
     json_error_t why;
 
-    if (pc_read_file(path, FILE_LIMIT, &raw, err) == 0) {
+    if (pc_read_input(path, FILE_LIMIT, &raw, err) == 0) {
         pc_to_utf8(pc_buf_text(&raw), raw.length, &text);
         root = json_loadb(pc_buf_text(&text), text.length, 0, &why);
         if (!root)

@@ -55,6 +55,7 @@ noinst_LTLIBRARIES += lib/libclient.la lib/libhook.la
 lib_libclient_la_SOURCES = \
 	lib/engine/client.c lib/engine/client.h \
 	lib/engine/cluster_id.c lib/engine/cluster_id.h \
+	lib/engine/privacy.c lib/engine/privacy.h \
 	lib/engine/process.c lib/engine/process.h \
 	lib/engine/socket.c lib/engine/socket.h \
 	lib/engine/starter.c lib/engine/starter.h \
@@ -70,3 +71,8 @@ lib_libhook_la_LIBADD = lib/libclient.la lib/libslurmcalls.la lib/libconfig.la l
 unit_tests += tests/unit/consoles
 tests_unit_consoles_LDADD = lib/libservice.la lib/libslurmcalls.la lib/libpcloud.la \
 	$(JANSSON_LIBS) $(CMOCKA_LIBS)
+
+unit_tests += tests/unit/limits
+tests_unit_limits_LDFLAGS = -Wl,--wrap=pc_steady_now
+tests_unit_limits_LDADD = lib/libservice.la lib/libclient.la lib/libconfig.la lib/libutil.la \
+	$(CMOCKA_LIBS)

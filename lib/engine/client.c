@@ -8,48 +8,53 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "engine/process.h"
 #include "engine/socket.h"
 #include "engine/starter.h"
 #include "engine/state_dir.h"
 #include "util/alloc.h"
 #include "util/clock.h"
+#include "util/text.h"
 
+/* Of a line. The longest is a status with an error for each of Slurm's most nodes. */
+#define ANSWER_LIMIT ((size_t)64 << 20)
+#define PIECE ((size_t)16 << 10)
 #define RETRY_PAUSE_MS 100
 /* A daemon that is killed as it starts is not one that cannot start. */
 #define START_TRIES 3
 /* A backup's pcloudd follows its slurmctld into control within moments. */
 #define STANDBY_PATIENCE (60 * PC_SECOND)
 
-static int locate(const struct pc_client *client, struct pc_places *places, struct pc_buf *text)
-{
-    struct pcloud_error err;
-    struct pc_slurm_conf *conf = pc_slurm_conf_read(pc_slurm_conf_path(), &err);
+struct talk {
+    const struct pc_client *client;
+    const struct pc_slurm_conf *conf;
+    const char *path;
+    struct pc_buf request;
+    pc_ms deadline;
+};
 
-    if (!conf) {
-        pc_buf_printf(text, "%s\n", err.message);
-        return -1;
-    }
-    int rc = pc_find_places(conf, client->cluster_file, places, text);
-    pc_slurm_conf_free(conf);
-    return rc;
+/* A reply can name a program for the hook to run, so it must not come from just anybody. */
+static bool is_trusted(const struct talk *talk, int fd, struct pc_buf *text)
+{
+    uid_t peer = pc_socket_peer(fd);
+
+    if (peer == 0 || peer == geteuid())
+        return true;
+    const struct passwd *user = pc_find_slurm_user(talk->conf, NULL);
+    if (user && user->pw_uid == peer)
+        return true;
+    pc_buf_printf(text,
+                  "%s is served by user %lu, who is not SlurmUser: end that process, and close "
+                  "the state directory to other users\n",
+                  talk->path, (unsigned long)peer);
+    return false;
 }
 
-static int reach(const struct pc_client *client, const char *path, struct pc_buf *text)
+static int start_daemon(const struct pc_client *client, struct pc_buf *text)
 {
     char output[2 * PATH_MAX] = "";
-    int fd = pc_socket_connect(path);
+    int fd = -1;
 
-    if (fd < 0 && errno == EACCES) {
-        pc_buf_printf(text, "cannot open %s: only root and SlurmUser may command pcloudd\n", path);
-        return -1;
-    }
-    if (fd < 0 && !client->may_start) {
-        pc_buf_printf(text,
-                      "pcloudd is not running on this host (%s: %m): slurmctld starts it, "
-                      "and so does `pcloudd --detach`, which says why if it cannot\n",
-                      path);
-        return -1;
-    }
     for (int i = 0; fd < 0 && i < START_TRIES; i++) {
         if (pc_start_daemon(client->cluster_file, environ, -1, output, sizeof(output)) == 0)
             fd = pc_socket_connect(output);
@@ -59,46 +64,94 @@ static int reach(const struct pc_client *client, const char *path, struct pc_buf
     return fd;
 }
 
-static int send_line(int fd, const char *line, size_t length)
+/* Returns whether pcloudd is there. FD is -1 even so if it has too many clients waiting. */
+static bool reach(const struct talk *talk, int *fd, struct pc_buf *text)
 {
-    while (length > 0) {
-        ssize_t sent = TEMP_FAILURE_RETRY(send(fd, line, length, MSG_NOSIGNAL));
-        if (sent < 0)
-            return -1;
-        line += sent;
-        length -= (size_t)sent;
+    *fd = pc_socket_connect(talk->path);
+    if (*fd < 0 && errno == EAGAIN)
+        return true;
+    if (*fd < 0 && errno == EACCES)
+        pc_buf_printf(text, "cannot open %s: " PC_WHO_MAY_COMMAND "\n", talk->path);
+    else if (*fd < 0 && !talk->client->may_start)
+        pc_buf_printf(text,
+                      "pcloudd is not running on this host (%s: %m): slurmctld starts it, "
+                      "and so does `pcloudd --detach`, which says why if it cannot\n",
+                      talk->path);
+    else if (*fd < 0)
+        *fd = start_daemon(talk->client, text);
+    if (*fd >= 0 && !is_trusted(talk, *fd, text)) {
+        close(*fd);
+        *fd = -1;
     }
-    return 0;
+    return *fd >= 0;
+}
+
+/* A failure shows in the reply, which may have come before the request was taken. */
+static void send_request(const struct talk *talk, int fd)
+{
+    size_t done = 0;
+
+    while (done < talk->request.length && pc_steady_now() < talk->deadline) {
+        /* In pieces, since a send is timed out only while nothing at all is taken. */
+        size_t length = PC_MIN(talk->request.length - done, PIECE);
+        ssize_t sent = send(fd, talk->request.data + done, length, MSG_NOSIGNAL);
+        if (sent < 0 && errno != EAGAIN && errno != EINTR)
+            break;
+        done += (size_t)PC_MAX(sent, 0);
+    }
+}
+
+/* Returns LINE's JSON if it is the last of the reply. */
+static json_t *take_line(const struct pc_client *client, struct pc_buf *line)
+{
+    json_t *json = json_loadb(line->data, line->length, 0, NULL);
+
+    pc_buf_truncate(line, 0);
+    if (json_object_get(json, "ok"))
+        return json;
+    if (json && client->interim)
+        client->interim(client->arg, json);
+    json_decref(json);
+    return NULL;
+}
+
+static json_t *refusal_of_size(void)
+{
+    char text[64];
+
+    PC_FORMAT(text, "pcloudd's answer is larger than %zu MiB\n", ANSWER_LIMIT >> 20);
+    return pc_must(json_pack("{s:b, s:s}", "ok", false, "text", text));
 }
 
 /* The last line of the reply, or NULL if the connection or the time ends first. */
-static json_t *read_reply(const struct pc_client *client, int fd, pc_ms deadline)
+static json_t *read_reply(const struct talk *talk, int fd)
 {
     struct pollfd input = { .fd = fd, .events = POLLIN };
-    struct pc_buf received = { 0 };
-    size_t used = 0;
+    struct pc_buf line = { 0 };
     json_t *last = NULL;
 
-    while (!last && pc_steady_now() < deadline) {
-        char chunk[4096];
+    while (!last && pc_steady_now() < talk->deadline) {
+        char chunk[PIECE];
         if (poll(&input, 1, PC_SECOND) <= 0)
             continue;
         ssize_t got = read(fd, chunk, sizeof(chunk));
         if (got <= 0)
             break;
-        pc_buf_add(&received, chunk, (size_t)got);
-        pc_must_succeed(received.failed ? -1 : 0);
-        for (char *end; !last && (end = strchr(received.data + used, '\n'));) {
-            json_t *line = json_loadb(received.data + used, end - received.data - used, 0, NULL);
-            used = end - received.data + 1;
-            if (json_object_get(line, "ok"))
-                last = json_incref(line);
-            else if (line && client->interim)
-                client->interim(client->arg, line);
-            json_decref(line);
+        for (const char *next = chunk, *end = chunk + got; !last && next < end;) {
+            const char *newline = memchr(next, '\n', (size_t)(end - next));
+            size_t length = (size_t)((newline ? newline + 1 : end) - next);
+            if (line.length + length > ANSWER_LIMIT) {
+                last = refusal_of_size();
+                break;
+            }
+            pc_buf_add(&line, next, length);
+            pc_must_succeed(line.failed ? -1 : 0);
+            next += length;
+            if (newline)
+                last = take_line(talk->client, &line);
         }
     }
-    pc_buf_free(&received);
+    pc_buf_free(&line);
     return last;
 }
 
@@ -108,20 +161,22 @@ static void report_absence(const struct pc_client *client)
         client->interim(client->arg, NULL);
 }
 
-static enum pc_outcome converse(const struct pc_client *client, const char *path,
-                                const struct pc_buf *line, struct pc_buf *text)
+static enum pc_outcome converse(struct talk *talk, struct pc_buf *text)
 {
+    const struct pc_client *client = talk->client;
     pc_ms began = pc_steady_now();
 
-    while (pc_steady_now() < began + client->patience) {
-        int fd = reach(client, path, text);
-        if (fd < 0) {
+    talk->deadline = began + client->patience;
+    while (pc_steady_now() < talk->deadline) {
+        int fd = -1;
+        if (!reach(talk, &fd, text)) {
             report_absence(client);
             return PC_NO_DAEMON;
         }
-        json_t *reply = send_line(fd, line->data, line->length) == 0
-                            ? read_reply(client, fd, began + client->patience)
-                            : NULL;
+        if (fd < 0)
+            continue;
+        send_request(talk, fd);
+        json_t *reply = read_reply(talk, fd);
         close(fd);
         if (reply && !(client->may_start && json_is_true(json_object_get(reply, "standby")) &&
                        pc_steady_now() < began + STANDBY_PATIENCE)) {
@@ -144,16 +199,25 @@ static enum pc_outcome converse(const struct pc_client *client, const char *path
 enum pc_outcome pc_ask_daemon(const struct pc_client *client, const json_t *request,
                               struct pc_buf *text)
 {
+    struct pcloud_error err;
     struct pc_places places;
-    struct pc_buf line = { 0 };
-
-    if (locate(client, &places, text) < 0)
-        return PC_NO_DAEMON;
+    struct pc_slurm_conf *conf = pc_slurm_conf_read(pc_slurm_conf_path(), &err);
+    struct talk talk = { .client = client, .conf = conf, .path = places.socket };
+    enum pc_outcome outcome = PC_NO_DAEMON;
     char *json = pc_must(json_dumps(request, JSON_COMPACT));
-    pc_buf_printf(&line, "%s\n", json);
+
+    pc_buf_printf(&talk.request, "%s\n", json);
     free(json);
-    pc_must_succeed(line.failed ? -1 : 0);
-    enum pc_outcome outcome = converse(client, places.socket, &line, text);
-    pc_buf_free(&line);
+    pc_must_succeed(talk.request.failed ? -1 : 0);
+    if (!conf) {
+        pc_buf_printf(text, "%s\n", err.message);
+    } else if (talk.request.length > PC_REQUEST_LIMIT) {
+        pc_buf_printf(text, "the request is larger than %zu MiB\n", PC_REQUEST_LIMIT >> 20);
+        outcome = PC_REFUSED;
+    } else if (pc_find_places(conf, client->cluster_file, &places, text) == 0) {
+        outcome = converse(&talk, text);
+    }
+    pc_buf_free(&talk.request);
+    pc_slurm_conf_free(conf);
     return outcome;
 }

@@ -5,7 +5,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
-#include <pwd.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,6 +13,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "engine/privacy.h"
 #include "util/error.h"
 #include "util/file.h"
 #include "util/text.h"
@@ -37,7 +37,7 @@ void pc_shed_inheritance(int lock_fd)
     umask(027);
 }
 
-int pc_become_slurm_user(const struct pc_slurm_conf *conf, struct pcloud_error *err)
+const struct passwd *pc_find_slurm_user(const struct pc_slurm_conf *conf, struct pcloud_error *err)
 {
     const char *name = pc_slurm_conf_get(conf, "SlurmUser");
     long long number = 0;
@@ -48,7 +48,18 @@ int pc_become_slurm_user(const struct pc_slurm_conf *conf, struct pcloud_error *
     if (!user && pc_parse_integer(name, 0, UINT_MAX, &number) == 0)
         user = getpwuid((uid_t)number);
     if (!user)
-        return pc_fail(err, "SlurmUser is %s, but there is no such user", name);
+        (void)pc_fail(err, "SlurmUser is %s, but there is no such user", name);
+    return user;
+}
+
+int pc_become_slurm_user(const struct pc_slurm_conf *conf, struct pcloud_error *err)
+{
+    const struct passwd *user = pc_find_slurm_user(conf, err);
+    char name[LOGIN_NAME_MAX];
+
+    if (!user)
+        return -1;
+    PC_COPY(name, user->pw_name);
     if (user->pw_uid == geteuid())
         return 0;
     if (geteuid() != 0)
@@ -102,10 +113,14 @@ int pc_prepare_places(const struct pc_places *places, struct pcloud_error *err)
     struct stat usual;
     struct stat state;
 
+    if (pc_check_privacy(places, err) < 0)
+        return -1;
     if (pc_make_directories(places->state, 0750, err) < 0 ||
         pc_make_directories(places->run, 0700, err) < 0)
         return pc_fail(err, "%s; SlurmUser must be able to write the state directory",
                        err->message);
+    if (pc_ensure_privacy(places, err) < 0)
+        return -1;
     if (stat(places->usual, &usual) == 0 && stat(places->state, &state) == 0 &&
         usual.st_dev == state.st_dev && usual.st_ino == state.st_ino)
         return 0;

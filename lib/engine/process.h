@@ -5,6 +5,8 @@
 #ifndef PCLOUD_ENGINE_PROCESS_H
 #define PCLOUD_ENGINE_PROCESS_H
 
+#include <pwd.h>
+
 #include "engine/state_dir.h"
 
 /* Undo what slurmctld or a hook may have left us: open descriptors and blocked signals. LOCK_FD
@@ -12,13 +14,16 @@
  */
 void pc_shed_inheritance(int lock_fd);
 
+/* Returns NULL with ERR. The entry lasts until the next search for a user. */
+const struct passwd *pc_find_slurm_user(const struct pc_slurm_conf *conf, struct pcloud_error *err);
+
 /* Become SlurmUser, so that root does not leave files behind that it cannot use. */
 int pc_become_slurm_user(const struct pc_slurm_conf *conf, struct pcloud_error *err);
 
 /* Set INDEX to this host's place among the SlurmctldHosts, or to -1 if there is only one. */
 int pc_find_controller(const struct pc_slurm_conf *conf, int *index, struct pcloud_error *err);
 
-/* Create the state directory, and the link by which it is found. */
+/* Create the state directory and the link by which it is found, and close it to other users. */
 int pc_prepare_places(const struct pc_places *places, struct pcloud_error *err);
 
 /* Take this host's lock, for as long as this process or a child lives. Returns 1, or 0 if another

@@ -14,7 +14,8 @@
 #include "util/log.h"
 #include "util/text.h"
 
-#define REQUEST_LIMIT ((size_t)32 << 20)
+/* Of all unfinished requests together. A client that is dropped for it asks again. */
+#define INPUT_LIMIT (4 * PC_REQUEST_LIMIT)
 /* To send a request, and to take its answer. */
 #define PEER_PATIENCE (10 * PC_SECOND)
 
@@ -40,11 +41,18 @@ struct pc_server {
     int fd;
     struct pc_server_handlers handlers;
     struct pc_timer pause;
+    size_t input_length;
     LIST_HEAD(, pc_connection) connections;
 };
 
 static void on_ready(void *arg, int fd, short revents);
 static void on_listener(void *arg, int fd, short revents);
+
+static void free_input(struct pc_connection *connection)
+{
+    connection->server->input_length -= connection->input.length;
+    pc_buf_free(&connection->input);
+}
 
 static void drop(void *arg)
 {
@@ -57,7 +65,7 @@ static void drop(void *arg)
     pc_timer_stop(server->loop, &connection->deadline);
     close(connection->fd);
     LIST_REMOVE(connection, link);
-    pc_buf_free(&connection->input);
+    free_input(connection);
     pc_buf_free(&connection->output);
     free(connection);
 }
@@ -73,6 +81,7 @@ void pc_connection_send(struct pc_connection *connection, json_t *line)
     char *text = pc_must(json_dumps(line, JSON_COMPACT));
 
     pc_buf_printf(&connection->output, "%s\n", text);
+    pc_must_succeed(connection->output.failed ? -1 : 0);
     free(text);
     json_decref(line);
     watch(connection, POLLIN | POLLOUT);
@@ -104,27 +113,30 @@ static bool write_some(struct pc_connection *connection)
 
 static bool read_some(struct pc_connection *connection)
 {
-    const struct pc_server_handlers *handlers = &connection->server->handlers;
+    struct pc_server *server = connection->server;
     char chunk[65536];
     ssize_t got = read(connection->fd, chunk, sizeof(chunk));
 
     if (got < 0)
         return errno == EAGAIN || errno == EINTR;
     if (got == 0 || connection->stage != READING ||
-        connection->input.length + (size_t)got > REQUEST_LIMIT)
+        connection->input.length + (size_t)got > PC_REQUEST_LIMIT ||
+        server->input_length + (size_t)got > INPUT_LIMIT)
         return false;
     pc_buf_add(&connection->input, chunk, (size_t)got);
+    pc_must_succeed(connection->input.failed ? -1 : 0);
+    server->input_length += (size_t)got;
     if (!memchr(chunk, '\n', (size_t)got))
         return true;
 
     json_t *request =
         json_loadb(pc_buf_text(&connection->input), connection->input.length, 0, NULL);
-    pc_buf_free(&connection->input);
+    free_input(connection);
     if (!request)
         return false;
     connection->stage = WAITING;
-    pc_timer_stop(connection->server->loop, &connection->deadline);
-    handlers->request(handlers->self, connection, request);
+    pc_timer_stop(server->loop, &connection->deadline);
+    server->handlers.request(server->handlers.self, connection, request);
     json_decref(request);
     return true;
 }
@@ -137,11 +149,9 @@ static void on_ready(void *arg, PC_UNUSED int fd, short revents)
 
 static bool is_trusted(int fd)
 {
-    struct ucred peer;
-    socklen_t size = sizeof(peer);
+    uid_t peer = pc_socket_peer(fd);
 
-    return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
-           (peer.uid == 0 || peer.uid == geteuid());
+    return peer == 0 || peer == geteuid();
 }
 
 static void listen_again(void *arg)
@@ -153,6 +163,7 @@ static void listen_again(void *arg)
 
 static void on_listener(void *arg, int listener, PC_UNUSED short revents)
 {
+    static const char refusal[] = "{\"ok\":false,\"text\":\"" PC_WHO_MAY_COMMAND "\\n\"}\n";
     struct pc_server *server = arg;
     int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
 
@@ -164,6 +175,7 @@ static void on_listener(void *arg, int listener, PC_UNUSED short revents)
     if (fd < 0)
         return;
     if (!is_trusted(fd)) {
+        (void)send(fd, refusal, strlen(refusal), MSG_NOSIGNAL);
         close(fd);
         return;
     }

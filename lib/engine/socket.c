@@ -19,6 +19,15 @@ static int bind_and_listen(int fd, const struct sockaddr_un *address)
     return listen(fd, SOMAXCONN);
 }
 
+static int connect_in_time(int fd, const struct sockaddr_un *address)
+{
+    const struct timeval patience = { .tv_sec = 1 };
+
+    if (setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience)) < 0)
+        return -1;
+    return (int)TEMP_FAILURE_RETRY(connect(fd, (const struct sockaddr *)address, sizeof(*address)));
+}
+
 /* An address holds 107 bytes, so a longer path is reached through a descriptor of its directory. */
 static int open_socket(const char *path, bool listening)
 {
@@ -38,7 +47,7 @@ static int open_socket(const char *path, bool listening)
     int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | (listening ? SOCK_NONBLOCK : 0), 0);
     int rc = fd < 0      ? -1
              : listening ? bind_and_listen(fd, &address)
-                         : connect(fd, (const struct sockaddr *)&address, sizeof(address));
+                         : connect_in_time(fd, &address);
     int failure = errno;
     if (directory_fd >= 0)
         close(directory_fd);
@@ -46,6 +55,14 @@ static int open_socket(const char *path, bool listening)
         close(fd);
     errno = failure;
     return rc < 0 ? -1 : fd;
+}
+
+uid_t pc_socket_peer(int fd)
+{
+    struct ucred peer;
+    socklen_t size = sizeof(peer);
+
+    return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 ? peer.uid : (uid_t)-1;
 }
 
 int pc_socket_connect(const char *path)

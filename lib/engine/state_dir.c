@@ -49,12 +49,12 @@ int pc_find_places(const struct pc_slurm_conf *conf, const char *cluster_file,
                    struct pc_places *places, struct pc_buf *errors)
 {
     const char *saved_state = pc_slurm_conf_get(conf, "StateSaveLocation");
-    char *beside = pc_beside_slurm_conf("pcloud.yaml");
+    char *path = pc_cluster_file_path(cluster_file);
     char host[HOST_NAME_MAX + 1] = "";
 
-    if (!realpath(cluster_file ? cluster_file : beside, places->cluster_file) || !cluster_file)
-        PC_COPY(places->cluster_file, cluster_file ? cluster_file : beside);
-    free(beside);
+    if (!cluster_file || !realpath(path, places->cluster_file))
+        PC_COPY(places->cluster_file, path);
+    free(path);
     PC_FORMAT(places->usual, "%s/pcloud", saved_state ? saved_state : "/var/spool");
     PC_COPY(places->state, places->usual);
     if (!is_in_use(places->usual) && ask_cluster_file(places, errors) < 0)

@@ -13,12 +13,34 @@
 
 #define LOCK_PATIENCE_MS 2000
 
-int pc_sql_connect(struct pc_store *store, struct pcloud_error *err)
+/* Whoever can open the file can lock it, and so stop every commit. A new journal takes its mode. */
+static int open_privately(const char *path, sqlite3 **db)
 {
     int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX;
+    mode_t usual = umask(S_IRWXG | S_IRWXO);
+    int rc = sqlite3_open_v2(path, db, flags, NULL);
+
+    umask(usual);
+    return rc;
+}
+
+/* For a store from an earlier release, or from a backup. */
+static void close_to_others(const char *store_path, const char *suffix)
+{
+    char *path = pc_xasprintf("%s%s", store_path, suffix);
     struct stat file;
 
-    if (sqlite3_open_v2(store->path, &store->db, flags, NULL) != SQLITE_OK ||
+    if (stat(path, &file) == 0 && (file.st_mode & (S_IRWXG | S_IRWXO)) &&
+        chmod(path, file.st_mode & S_IRWXU) < 0)
+        pc_log(PC_WARNING, "cannot close %s to other users: %m", path);
+    free(path);
+}
+
+int pc_sql_connect(struct pc_store *store, struct pcloud_error *err)
+{
+    struct stat file;
+
+    if (open_privately(store->path, &store->db) != SQLITE_OK ||
         sqlite3_busy_timeout(store->db, LOCK_PATIENCE_MS) != SQLITE_OK)
         return pc_fail_as(err, PCLOUD_ERROR_INVALID, "StoreError", "cannot open the store %s: %s",
                           store->path, sqlite3_errmsg(store->db));
@@ -28,6 +50,8 @@ int pc_sql_connect(struct pc_store *store, struct pcloud_error *err)
 
 void pc_sql_make_durable(struct pc_store *store)
 {
+    close_to_others(store->path, "");
+    close_to_others(store->path, "-journal");
     /* A write-ahead log needs shared memory, which NFS does not give. */
     pc_sql_run(store, "PRAGMA journal_mode = PERSIST", "");
     pc_sql_run(store, "PRAGMA journal_size_limit = 4194304", "");
@@ -47,7 +71,7 @@ void pc_sql_disconnect(struct pc_store *store)
 static bool copy_to(struct pc_store *store, const char *path)
 {
     sqlite3 *copy = NULL;
-    sqlite3_backup *backup = sqlite3_open(path, &copy) == SQLITE_OK
+    sqlite3_backup *backup = open_privately(path, &copy) == SQLITE_OK
                                  ? sqlite3_backup_init(copy, "main", store->db, "main")
                                  : NULL;
     bool done = backup && sqlite3_backup_step(backup, -1) == SQLITE_DONE;

@@ -5,21 +5,45 @@
 #include <fcntl.h>
 #include <libgen.h>
 #include <limits.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "util/clock.h"
 #include "util/error.h"
 #include "util/text.h"
 
-static int read_to_end(int fd, size_t limit, struct pc_buf *out)
+#define PIPE_PATIENCE (5 * PC_SECOND)
+
+/* The poll comes first, since a pipe that has yet to get its writer reads as empty. A regular file
+ * is always ready, so it never runs out of time.
+ */
+static ssize_t read_chunk(int fd, char *chunk, size_t size, pc_ms deadline)
+{
+    struct pollfd input = { .fd = fd, .events = POLLIN };
+
+    for (;;) {
+        pc_ms left = PC_MAX(deadline - pc_steady_now(), 0);
+        int ready = poll(&input, 1, (int)PC_MIN(left, PC_HOUR));
+        ssize_t got = ready > 0 ? read(fd, chunk, size) : -1;
+        if (ready == 0 && left == 0)
+            errno = ETIME;
+        else if (ready == 0)
+            continue;
+        if (got >= 0 || (errno != EINTR && errno != EAGAIN))
+            return got;
+    }
+}
+
+static int read_to_end(int fd, size_t limit, pc_ms deadline, struct pc_buf *out)
 {
     char chunk[16384];
     size_t total = 0;
     ssize_t got;
 
-    while ((got = TEMP_FAILURE_RETRY(read(fd, chunk, sizeof(chunk)))) > 0) {
+    while ((got = read_chunk(fd, chunk, sizeof(chunk), deadline)) > 0) {
         total += (size_t)got;
         if (total > limit)
             break;
@@ -34,18 +58,35 @@ static int read_to_end(int fd, size_t limit, struct pc_buf *out)
     return out->failed ? ENOMEM : 0;
 }
 
-int pc_read_file(const char *path, size_t limit, struct pc_buf *out, struct pcloud_error *err)
+static int read_by(const char *path, size_t limit, pc_ms deadline, struct pc_buf *out,
+                   struct pcloud_error *err)
 {
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 
+    /* A file server's lease on the file, which the kernel will end. */
+    if (fd < 0 && errno == EWOULDBLOCK)
+        fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return pc_fail(err, "cannot read %s: %m", path);
-    int failure = read_to_end(fd, limit, out);
+    int failure = read_to_end(fd, limit, deadline, out);
     close(fd);
     errno = failure;
     if (failure == EFBIG)
         return pc_fail(err, "%s is too large: the limit is %zu KiB", path, limit / 1024);
+    if (failure == ETIME)
+        return pc_fail(err, "%s is a pipe or a device, and did not end within %d s", path,
+                       (int)(PIPE_PATIENCE / PC_SECOND));
     return failure ? pc_fail(err, "cannot read %s: %m", path) : 0;
+}
+
+int pc_read_file(const char *path, size_t limit, struct pc_buf *out, struct pcloud_error *err)
+{
+    return read_by(path, limit, pc_steady_now() + PIPE_PATIENCE, out, err);
+}
+
+int pc_read_input(const char *path, size_t limit, struct pc_buf *out, struct pcloud_error *err)
+{
+    return read_by(path, limit, PC_NEVER, out, err);
 }
 
 int pc_write_all(int fd, const void *data, size_t length)

@@ -9,8 +9,11 @@
 #include "pcloud.h"
 #include "util/buf.h"
 
-/* Append the file to OUT, refusing one of more than LIMIT bytes. Works on pipes too. */
+/* Append the file to OUT, refusing one of more than LIMIT bytes. A pipe has a few seconds to end.
+ */
 int pc_read_file(const char *path, size_t limit, struct pc_buf *out, struct pcloud_error *err);
+/* Likewise for a file that a command line names, where a pipe may take as long as it likes. */
+int pc_read_input(const char *path, size_t limit, struct pc_buf *out, struct pcloud_error *err);
 
 /* Replace PATH so that a reader, or a crash, finds all of the old content or all of the new. */
 int pc_replace_file(const char *path, const void *data, size_t length, mode_t mode,

@@ -56,7 +56,8 @@ void pc_log_open(const char *program, unsigned destinations, enum pc_log_level t
 
 int pc_log_to_file(const char *path, struct pcloud_error *err)
 {
-    int fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0640);
+    /* A pipe that nobody reads must not stop us. */
+    int fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NONBLOCK, 0640);
 
     if (fd < 0)
         return pc_fail(err, "cannot open the log %s: %m", path);

@@ -2,6 +2,7 @@
 #include "trial.h"
 
 #include "engine/applied.h"
+#include "engine/privacy.h"
 #include "engine/store_peek.h"
 #include "slurm/calls.h"
 #include "util/alloc.h"
@@ -16,7 +17,7 @@ static struct pc_cluster *read_cluster(const struct pc_places *places, struct pc
     struct pcloud_error err;
 
     PC_FORMAT(store, "%s/store.db", places->state);
-    if (pc_store_peek(store, text, &err) < 0)
+    if (pc_check_privacy(places, &err) < 0 || pc_store_peek(store, text, &err) < 0)
         pc_buf_printf(errors, "%s\n", err.message);
     else if (text->length)
         cluster = pc_cluster_parse(pc_buf_text(text), text->length, "the applied configuration",

@@ -47,13 +47,6 @@ def test_a_launch_of_nothing_is_not_a_success(script):
     assert aws.run().error == ("transient", "BadAnswer")
 
 
-def test_answers_have_a_size_limit(script):
-    aws, _server = script("<RunInstancesResponse><!--" + "x" * 1000 + "-->" + " " * (65 << 20),
-                          Response(500, b"x" * (2 << 20)))
-    assert "larger than 64 MiB" in aws.run().message
-    assert "larger than 1 MiB" in aws.run().message
-
-
 def test_an_empty_page_may_have_a_successor(script):
     aws, server = script(listing(token="a+/="), listing(instance("i-1")))
     assert [each["id"] for each in aws.describe().ok()] == ["i-1"]

@@ -84,6 +84,7 @@ class Site:
                 "LaunchTemplate": {"Name": template}, "ComputeResources": list(resources), **keys}
 
     def write_credentials(self, key, secret):
+        self.credentials.touch(0o600)
         self.credentials.write_text(
             f"[default]\naws_access_key_id={key}\naws_secret_access_key={secret}\n")
 

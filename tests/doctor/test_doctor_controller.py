@@ -40,10 +40,14 @@ def test_a_state_directory_and_a_log_that_cannot_be_made(site):
     assert report.has("FAILED", "LogFile", "absent")
 
 
+def test_credentials_that_every_user_can_read(site):
+    site.credentials.chmod(0o644)
+    assert site.doctor().has("warning", "pcloudd", f"{site.credentials} lets every user open")
+
+
 @pytest.mark.skipif(os.getuid() != 0, reason="only root can become another user")
 def test_pcloudd_is_judged_as_slurm_user(site):
     site.slurm["SlurmUser"] = "nobody"
-    site.credentials.chmod(0o600)
     report = site.doctor()
     assert report.has("ok", "your credentials")
     assert report.has("FAILED", "pcloudd's credentials", "Permission denied"), report.text
@@ -52,6 +56,9 @@ def test_pcloudd_is_judged_as_slurm_user(site):
         os.chown(path, pwd.getpwnam("nobody").pw_uid, -1)
     report = site.doctor()
     assert report.has("ok", "pcloudd's credentials") and report.has("ok", "state directory")
+    (site.saved_state / "pcloud/run").mkdir(parents=True)
+    os.chown(site.saved_state / "pcloud/run", 4242, -1)
+    assert site.doctor().has("FAILED", "state directory", "belongs to user 4242")
 
 
 @pytest.mark.slurm

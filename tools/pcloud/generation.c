@@ -15,7 +15,7 @@ static int read_cluster(struct generation *run, const char *given)
 {
     char *path = pc_cluster_file_path(given);
 
-    if (pc_read_file(path, PC_CLUSTER_FILE_LIMIT, &run->text, &run->err) == 0)
+    if (pc_read_input(path, PC_CLUSTER_FILE_LIMIT, &run->text, &run->err) == 0)
         run->cluster = pc_cluster_parse(pc_buf_text(&run->text), run->text.length, path,
                                         &run->errors, &run->warnings);
     else if (!given && errno == ENOENT)

@@ -224,7 +224,7 @@ int command_apply(int argc, char **argv)
     int lock = apply.dry_run ? -1 : lock_conf_directory();
     status = (apply.dry_run || lock >= 0) && run(&apply) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
     if (lock >= 0)
-        close(lock);
+        unlock_conf_directory(lock);
     free_templates(apply.templates);
     pc_occupants_free(&apply.before_move);
     pc_map_free(&known.by_job);

@@ -74,8 +74,9 @@ bool is_stranded(const struct apply *apply, const struct pc_occupant *job);
 
 /* files.c */
 
-/* Returns a descriptor that keeps a second apply out while it is open. */
+/* Returns a descriptor that keeps a second apply out until it is unlocked. */
 int lock_conf_directory(void);
+void unlock_conf_directory(int fd);
 /* Append the file called NAME beside slurm.conf, if it can be read. */
 void read_beside(const char *name, struct pc_buf *text);
 /* Likewise, but as it was before a run that was cut off. */

@@ -14,24 +14,49 @@
 #include "util/text.h"
 
 #define GRES_CONF "gres.conf"
+#define LOCK_NAME ".pcloud-apply.lock"
 
 /* The last one's copy is made last and dropped first, so it stands for them all. */
 static const char *const slurm_files[] = { GRES_CONF, PC_GRES_NAME, PC_CONF_NAME };
 
+/* The holder before us may have removed the file between our opening and our locking it. */
+static bool take_lock(int fd)
+{
+    struct stat file;
+
+    if (flock(fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK)
+        return false;
+    return fstat(fd, &file) == 0 && file.st_nlink > 0;
+}
+
+/* Not on the directory itself, which every user can open, and so lock. */
 int lock_conf_directory(void)
 {
-    char *path = pc_beside_slurm_conf(".");
-    int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    char *path = pc_beside_slurm_conf(LOCK_NAME);
+    int fd = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+    int failure = errno;
     int rc = fd;
 
-    if (fd < 0 || access(path, W_OK) < 0)
-        rc = complain("cannot write beside %s: %m", pc_slurm_conf_path());
-    else if (flock(fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK)
+    if (fd < 0 && failure == EACCES && access(path, F_OK) == 0)
+        rc = complain("another user's `pcloud apply` is at work or was cut off: run this as root");
+    else if (fd < 0)
+        rc = complain("cannot write beside %s: %s", pc_slurm_conf_path(), strerror(failure));
+    else if (!take_lock(fd))
         rc = complain("another `pcloud apply` is at work: let it finish, or stop it");
     if (rc < 0 && fd >= 0)
         close(fd);
     free(path);
     return rc;
+}
+
+void unlock_conf_directory(int fd)
+{
+    char *path = pc_beside_slurm_conf(LOCK_NAME);
+
+    if (unlink(path) < 0)
+        pc_log(PC_WARNING, "cannot remove %s: %m", path);
+    close(fd);
+    free(path);
 }
 
 void read_beside(const char *name, struct pc_buf *text)

@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "account.h"
+#include "engine/privacy.h"
 #include "engine/process.h"
 #include "util/text.h"
 
@@ -77,9 +78,12 @@ static void check_state_directory(const struct doctor *doctor)
 {
     static const char *const files[] = { "store.db", PC_CLUSTER_ID_NAME };
     const struct pc_places *places = &doctor->places;
+    struct pcloud_error err;
     char path[PATH_MAX];
 
     begin_check("state directory", NULL);
+    if (pc_check_privacy(places, &err) < 0)
+        find(FAILED, "%s", err.message);
     check_nearest_directory(places->state);
     check_nearest_directory(places->run);
     check_nearest_directory(places->usual);
@@ -101,6 +105,14 @@ static void check_output(const char *file, const char *verb, bool is_appended_to
         need_access(dirname(path), W_OK | X_OK, verb);
 }
 
+static void check_closed(const char *path, mode_t right, const char *verb)
+{
+    struct stat file;
+
+    if (path && stat(path, &file) == 0 && !S_ISCHR(file.st_mode) && (file.st_mode & right))
+        find(DOUBTFUL, "the mode of %s lets every user %s it: chmod it", path, verb);
+}
+
 static void check_files(const struct doctor *doctor)
 {
     static const char *const programs[] = { PC_SBIN_DIR "/pcloudd", PC_SBIN_DIR "/pcloud-resume",
@@ -115,6 +127,8 @@ static void check_files(const struct doctor *doctor)
         need_access(programs[i], X_OK, "run");
     if (!doctor->file)
         need_access(doctor->places.cluster_file, R_OK, "read");
+    check_closed(doctor->cluster->credentials_file, S_IROTH | S_IWOTH, "open");
+    check_closed(doctor->places.cluster_file, S_IWOTH, "change");
     check_output(doctor->cluster->log_file, "create the LogFile in", true);
     check_output(doctor->cluster->event_log, "create the EventLog in", true);
     check_output(doctor->cluster->metrics_file, "replace the MetricsFile in", false);
