@@ -2,10 +2,9 @@
 """Run the benchmarks that are named, or all of them."""
 
 import argparse
+import gc
 import sys
 from pathlib import Path
-
-from sandbox.aws.model import ec2_model
 
 from .cases import TABLES, Case
 from .report import Options, Row, table
@@ -52,8 +51,8 @@ def _print_table(title: str, cases: dict[str, Case], options: Options) -> bool:
 
 def main() -> int:
     chosen, options = _read_arguments()
-    # Once, and not in each sandbox.
-    ec2_model()
+    # A collection that went through botocore's model would hold up the emulator's answers.
+    gc.freeze()
     done = [_print_table(title, {name: cases[name] for name in cases if name in chosen}, options)
             for title, cases in TABLES.items()]
     return 0 if all(done) else 1

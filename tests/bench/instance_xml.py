@@ -1,9 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Patterns of EC2's records, written once from botocore's model and then filled in cheaply."""
 
-import functools
-from typing import Any
-
 from sandbox.aws.ec2_records import state_record
 from sandbox.aws.inventory import ACCOUNT_ID
 from sandbox.aws.model import ec2_model
@@ -68,13 +65,9 @@ _STATUS = {"InstanceId": "i-0%(serial)s", "AvailabilityZone": "{zone}",
            "InstanceState": _INSTANCE["State"], "SystemStatus": _CHECK, "InstanceStatus": _CHECK}
 _CHANGE = {"InstanceId": "i-0%(serial)s", "CurrentState": state_record("shutting-down"),
            "PreviousState": _INSTANCE["State"]}
-_RECORDS: dict[str, Any] = {"Instance": _INSTANCE, "InstanceStatus": _STATUS,
-                            "InstanceStateChange": _CHANGE}
-
-
-@functools.cache
-def _blank(shape: str) -> str:
-    return f"<item>{write_xml(ec2_model().shape_for(shape), _RECORDS[shape])}</item>"
+_BLANKS = {shape: f"<item>{write_xml(ec2_model().shape_for(shape), record)}</item>"
+           for shape, record in [("Instance", _INSTANCE), ("InstanceStatus", _STATUS),
+                                 ("InstanceStateChange", _CHANGE)]}
 
 
 def pattern(shape: str, state: str, tags: dict[str, str], **launch: str) -> bytes:
@@ -83,6 +76,6 @@ def pattern(shape: str, state: str, tags: dict[str, str], **launch: str) -> byte
         return xml_text(text).replace("%", "%%")
     items = "".join(f"<item><key>{literal(key)}</key><value>{literal(value)}</value></item>"
                     for key, value in tags.items())
-    text = _blank(shape).format(state=state, code=state_record(state)["Code"],
-                                **{name: literal(value) for name, value in launch.items()})
+    text = _BLANKS[shape].format(state=state, code=state_record(state)["Code"],
+                                 **{name: literal(value) for name, value in launch.items()})
     return text.replace("</tagSet>", f"{items}</tagSet>").encode()

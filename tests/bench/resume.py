@@ -3,7 +3,7 @@
 
 import functools
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Callable, Iterator, Optional
 
 from sandbox.aws.throttle import Throttle
@@ -101,8 +101,8 @@ def compare(load: Load, options: Options, wall_target: float, cpu_target: Option
     yield row("- launch calls", "", "launch_calls", calls_target, load.resources)
     yield row("- CPU", "s", "cpu", cpu_target)
     yield row("- memory", "MiB", "peak_mib")
-    yield row("- the emulator's CPU", "s", "emulator_cpu")
-    yield row("- the emulator's worst lateness", "s", "emulator_lateness")
+    yield replace(row("- the emulator's CPU", "s", "emulator_cpu"), baseline=())
+    yield replace(row("- the emulator's worst lateness", "s", "emulator_lateness"), baseline=())
 
 
 def throttled(load: Load, options: Options) -> Iterator[Row]:
