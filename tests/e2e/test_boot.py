@@ -96,9 +96,11 @@ def test_the_phases_run_in_order_and_only_as_often_as_they_should(sandbox):
     box = sandbox(cluster(MinCount=1, MaxCount=1, InstanceType="g4dn.xlarge"), start=False)
     services = box.machines.services
     odd = ["a b", "$(reboot)", "", "é'\""]
-    services.put_page("/real.sh", Response(503), Response(200, NOTE_ARGUMENTS.encode()))
+    # Larger than other answers may be.
+    script = NOTE_ARGUMENTS + 'stat -c %a "$0" >> /run/disk/modes\n' + "#" * (1 << 20)
+    services.put_page("/real.sh", Response(503), Response(200, script.encode()))
     page = services.put_page("/web.sh?v=1", Response(302, headers={"Location": "/real.sh"}))
-    far = services.put_object("far", "a dir/../s3+1.sh", NOTE_ARGUMENTS, region="ap-south-1")
+    far = services.put_object("far", "a dir/../s3+1.sh", script, region="ap-south-1")
     # It leaves a daemon behind, which keeps its output open.
     (services.export("files:/site") / "last.sh").write_text(
         "#!/bin/sh\nsleep 1000 &\nhostname >> /run/disk/notes\n")
@@ -123,6 +125,7 @@ def test_the_phases_run_in_order_and_only_as_often_as_they_should(sandbox):
     disk = box.paths.disk(instance.id)
     notes = f"{''.join(f'[{each}]' for each in odd)}\n[s3]\n{NODE}\n"
     assert (disk / "notes").read_text() == notes
+    assert (disk / "modes").read_text() == "700\n700\n"
     mount = "mount.nfs4 files:/site /pcloud-test/site -o rw,hard,nconnect=4\n"
     assert (disk / "mounts").read_text() == mount
     assert not Path("/pcloud-test").exists()

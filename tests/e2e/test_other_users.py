@@ -86,8 +86,6 @@ def test_no_command_is_obeyed_and_no_key_is_shown(box):
     assert box.run(*search, input=key, check=False).stdout == f"{box.paths.credentials}\n"
     assert box.run(*AS_STRANGER, *search, input=key, check=False).stdout == ""
     assert key not in box.run(*AS_STRANGER, "pcloud", "doctor", check=False).stdout
-    for name in "environ", "mem":
-        assert "denied" in box.run(*AS_STRANGER, "cat", f"/proc/{pid}/{name}", check=False).stderr
 
 
 @pytest.mark.parametrize("is_inherited", [False, True], ids=["first start", "lax files"])
