@@ -24,6 +24,7 @@ struct pc_engine {
     struct pc_engine_setup setup;
     struct pc_world *world;
     LIST_HEAD(, errand) errands;
+    pc_ms wakes_at;
     bool scheduler_busy;
     pc_ms look_asked_at;
     const struct pc_look *look; /* during the pass that follows it */
@@ -40,8 +41,9 @@ static pc_ms now_of(const struct pc_engine *engine)
     return engine->setup.host.now(engine->setup.host.self);
 }
 
-static void wake_at(const struct pc_engine *engine, pc_ms when)
+static void wake_at(struct pc_engine *engine, pc_ms when)
 {
+    engine->wakes_at = when;
     engine->setup.host.wake_at(engine->setup.host.self, when);
 }
 
@@ -123,9 +125,12 @@ static void on_answer(void *arg, const struct pc_answer *answer)
     pc_add_sample(&counts->durations, pc_call_bounds, now_of(engine) - errand->asked_at);
     counts->outcomes[answer->err ? answer->err->kind : PCLOUD_OK]++;
     observe(engine, &errand->call, errand->asked_at, answer);
+    /* Nothing comes of a launch before the next look, and until then its token stands for it. */
+    wake_at(engine, errand->call.kind == PC_CALL_LAUNCH
+                        ? PC_MAX(PC_MIN(engine->wakes_at, engine->world->look_due), now_of(engine))
+                        : now_of(engine));
     LIST_REMOVE(errand, link);
     free_errand(errand);
-    wake_at(engine, now_of(engine));
 }
 
 /* Takes the ids of CALL. */

@@ -1,6 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The world's records, to and from their rows. */
+#include <stdlib.h>
+
 #include "engine/store_sql.h"
+#include "util/alloc.h"
 #include "util/text.h"
 
 static const char *name_of_node(const struct pc_node *node)
@@ -110,6 +113,33 @@ static void save_instance(struct pc_store *store, const struct pc_instance *inst
                instance->boot_ended_at, instance->activity, instance->activity_since);
 }
 
+static int by_id(const void *left, const void *right)
+{
+    return strcmp((*(struct pc_instance *const *)left)->id,
+                  (*(struct pc_instance *const *)right)->id);
+}
+
+/* In the table's own order, so that each of its pages is written once. */
+static void save_instances(struct pc_store *store, const struct pc_world *world)
+{
+    struct pc_instance **changed = NULL;
+    size_t count = 0;
+
+    /* The id of one that is gone may have come back in another record. */
+    for (size_t i = 0; i < world->instance_count; i++) {
+        struct pc_instance *instance = world->instances[i];
+        if (instance->gone)
+            save_instance(store, instance);
+        else if (instance->dirty)
+            *PC_APPEND(changed, count) = instance;
+    }
+    if (changed)
+        qsort(changed, count, sizeof(struct pc_instance *), by_id);
+    for (size_t i = 0; i < count; i++)
+        save_instance(store, changed[i]);
+    free(changed);
+}
+
 static void load_instances(struct pc_store *store, struct pc_world *world, pc_ms now)
 {
     sqlite3_stmt *row = NULL;
@@ -211,10 +241,7 @@ int pc_store_save(struct pc_store *store, const struct pc_world *world, struct p
         if (world->launches[i]->dirty)
             pc_sql_save_launch(store, world->launches[i]);
     }
-    for (size_t i = 0; i < world->instance_count; i++) {
-        if (world->instances[i]->dirty)
-            save_instance(store, world->instances[i]);
-    }
+    save_instances(store, world);
     pc_sql_save_capacity(store, world);
     pc_sql_save_history(store, world);
     return pc_sql_end(store, err);

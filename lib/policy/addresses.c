@@ -165,10 +165,11 @@ void pc_displace_instances(struct pc_world *world, const struct pc_sightings *fr
     }
     for (size_t i = 0; i < world->instance_count; i++) {
         struct pc_instance *old = world->instances[i];
-        const char *heir = pc_map_get(&by_address, old->address);
         /* A replayed answer may be older than an instance that was seen since it was asked. */
-        if (!heir || old->role != PC_BOUND || pc_equal(heir, old->id) ||
-            old->seen_at > fresh->asked_at)
+        if (old->seen_at > fresh->asked_at || old->role != PC_BOUND)
+            continue;
+        const char *heir = pc_map_get(&by_address, old->address);
+        if (!heir || pc_equal(heir, old->id))
             continue;
         old->displaced = old->wants_lookup = old->dirty = true;
         pc_add_event(world, now, PC_WARNING, old->node, old, "its address, %s, has gone to %s",

@@ -57,25 +57,35 @@ static bool plan_reservation(struct pc_pass *pass, const struct pc_booking *book
                               (long long)(fence / PC_SECOND));
 }
 
+/* The block's next node that Slurm has, after NODE if that is not NULL. */
+static const struct pc_node *next_present(const struct pc_world *world,
+                                          const struct pc_booking *booking,
+                                          const struct pc_node *node)
+{
+    for (node = node ? node + 1 : world->nodes; node < world->nodes + world->node_count;) {
+        if (node->group->booking != booking)
+            node += node->group->resource->max_count;
+        else if (node->power == PC_POWER_ABSENT)
+            node++;
+        else
+            return node;
+    }
+    return NULL;
+}
+
 static void reserve_block(struct pc_pass *pass, const struct pc_booking *booking,
                           const struct pc_reservation *reservation)
 {
-    const struct pc_world *world = pass->world;
-
-    for (size_t i = 0; i < world->node_count; i++) {
-        const struct pc_node *node = &world->nodes[i];
-        if (node->group->booking == booking && node->power != PC_POWER_ABSENT)
-            pc_change_reservation(pass, PC_RESERVE, node, reservation);
-    }
+    for (const struct pc_node *node = NULL; (node = next_present(pass->world, booking, node));)
+        pc_change_reservation(pass, PC_RESERVE, node, reservation);
 }
 
 static unsigned count_present(const struct pc_world *world, const struct pc_booking *booking)
 {
     unsigned count = 0;
 
-    for (size_t i = 0; i < world->node_count; i++)
-        count +=
-            world->nodes[i].group->booking == booking && world->nodes[i].power != PC_POWER_ABSENT;
+    for (const struct pc_node *node = NULL; (node = next_present(world, booking, node));)
+        count++;
     return count;
 }
 

@@ -198,7 +198,7 @@ void pc_observe_launch(struct pc_world *world, struct pc_launch *launch,
 
     launch->state = PC_LAUNCH_READY;
     bool can_wait = seen->count >= launch->count && has_companion_in_flight(world, launch);
-    pc_hasten(&world->look_due, can_wait ? now + GATHERING : now);
+    pc_hasten(&world->look_due, can_wait ? now + PC_MAX(now - launch->sent_at, GATHERING) : now);
     pc_record_attempt(world, launch, seen->count,
                       err || seen->count >= launch->count ? err : &shortfall, now);
     if (seen->is_final)

@@ -7,6 +7,9 @@
 #include "util/alloc.h"
 #include "util/text.h"
 
+/* slurmctld serves nobody else during a request, and takes longer for each node of a larger one. */
+#define NODES_PER_REQUEST 2000
+
 static struct pc_draft *find_draft(struct pc_pass *pass, enum pc_change_kind kind, uint32_t job,
                                    const char *text)
 {
@@ -14,7 +17,7 @@ static struct pc_draft *find_draft(struct pc_pass *pass, enum pc_change_kind kin
 
     PC_FORMAT(key, "%d %u %s", kind, job, text ? text : "");
     struct pc_draft *draft = pc_map_get(&pass->drafts_by_key, key);
-    if (!draft) {
+    if (!draft || (kind < PC_RESERVE && draft->node_count == NODES_PER_REQUEST)) {
         draft = pc_xcalloc(1, sizeof(*draft));
         draft->key = pc_xstrdup(key);
         draft->change.kind = kind;
@@ -38,7 +41,7 @@ struct pc_draft *pc_change_node(struct pc_pass *pass, enum pc_change_kind kind,
     struct pc_draft *draft = find_draft(pass, kind, 0, text);
 
     if (node)
-        pc_buf_printf(&draft->nodes, "%s%s", draft->nodes.length ? "," : "", node->name);
+        pc_buf_printf(&draft->nodes, "%s%s", draft->node_count++ ? "," : "", node->name);
     return draft;
 }
 

@@ -11,6 +11,7 @@ struct pc_draft {
     char *key;
     struct pc_change change;
     struct pc_buf nodes;
+    unsigned node_count;
     struct pc_buf addresses;
     struct pc_buf hostnames;
 };
