@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Jobs get instances, and instances go when they are idle."""
 
+import re
 import time
 
 import pytest
@@ -152,3 +153,33 @@ def test_an_instance_that_is_listed_without_an_address_is_looked_up(sandbox):
     lag.clear()
 
     assert ids_once_up(box, "q-dy-c-1") == [each.id for each in box.ec2.all_instances()]
+
+
+def count_requests(box, kind):
+    found = re.search(rf"{kind} +\( *\d+\) count:(\d+)", box.run("sdiag").stdout)
+    return int(found[1]) if found else 0
+
+
+def test_a_small_job_on_a_large_cluster_is_launched_on_a_glance_at_its_own_nodes(sandbox):
+    box = sandbox(cluster(MaxCount=400), records_only=True)
+    box.wait("the placeholders", lambda: box.node("q-dy-c-400").addr == PLACEHOLDER)
+
+    # A hook that comes during a look needs no glance, so one job may not show it.
+    for jobs in range(1, 11):
+        nodes = f"q-dy-c-[{2 * jobs - 1}-{2 * jobs}]"
+        box.sbatch("-w", nodes)
+        wait_bound(box, nodes)
+        if count_requests(box, "REQUEST_NODE_INFO_SINGLE"):
+            break
+
+    assert count_requests(box, "REQUEST_NODE_INFO_SINGLE") == 2
+    assert [call.params["MaxCount"] for call in box.ec2.calls("RunInstances")] == ["2"] * jobs
+
+
+def test_more_nodes_than_one_request_to_slurm_takes_all_get_their_addresses(sandbox):
+    box = sandbox(cluster(MaxCount=2001), records_only=True)
+
+    box.wait("the placeholders",
+             lambda: {node.addr for node in box.nodes().values()} == {PLACEHOLDER})
+
+    assert count_requests(box, "REQUEST_UPDATE_NODE") == 2
