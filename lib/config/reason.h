@@ -28,6 +28,8 @@
 #define PC_REASON_REBALANCE "Spot rebalance"
 /* This ends the reason of nodes that a launch failed for as a whole. */
 #define PC_REASON_TOO_MANY "; fewer may be had"
+/* Among the words of throttling that no wait would get through. */
+#define PC_REASON_TOO_SLOW "cannot be filled within ResumeTimeout"
 
 enum pc_reason_kind {
     PC_REASON_FOREIGN, /* an administrator's */

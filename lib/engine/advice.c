@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* What an administrator can do about each cause. */
+#include "config/reason.h"
 #include "engine/diagnosis.h"
 #include "util/text.h"
 
@@ -143,6 +144,10 @@ void pc_advise(const struct pc_diagnosis *diagnosis, const struct pc_boot_progre
         if (pc_equal(codes[i].code, diagnosis->code))
             advice = codes[i].advice;
     }
+    if (strstr(diagnosis->summary, PC_REASON_TOO_SLOW))
+        advice = "Ask for fewer nodes. Or an administrator raises "
+                 "DevSettings/Timeouts/ComputeNodeBootstrapTimeout, or has AWS Support raise the "
+                 "rate of RunInstances and then runs `pcloud fleet start`.\n";
     if (diagnosis->cause == PC_CAUSE_CAPACITY_BLOCK)
         advice = advice_on_block(diagnosis);
     if (diagnosis->cause == PC_CAUSE_SLURM && !diagnosis->is_of_job)

@@ -20,6 +20,7 @@ lib_libpolicy_la_SOURCES = \
 	lib/policy/looks.c \
 	lib/policy/notices.c \
 	lib/policy/observe.h \
+	lib/policy/pace.c \
 	lib/policy/pass.c lib/policy/pass.h \
 	lib/policy/plan.h \
 	lib/policy/pools.c \

@@ -8,10 +8,6 @@
 #include "util/alloc.h"
 #include "util/text.h"
 
-/* Half of EC2's bucket of instances: a request larger than the bucket could never pass. */
-#define LAUNCH_LIMIT 500
-/* Once throttled, keep to the rate at which EC2's bucket of requests refills. */
-#define LAUNCH_PACE (PC_SECOND / 2)
 #define THROTTLES_WORTH_TELLING 3
 
 /* What this pass knows of a group. */
@@ -80,11 +76,6 @@ static int by_job(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-static unsigned batch_limit(const struct pc_region *region)
-{
-    return region->batch_limit ? region->batch_limit : LAUNCH_LIMIT;
-}
-
 static void gather_demands(struct book *book)
 {
     bool whole = book->pass->world->cluster->scaling != PC_BEST_EFFORT;
@@ -94,7 +85,7 @@ static void gather_demands(struct book *book)
         struct pc_node *node = book->nodes[i];
         struct pc_demand *last = book->count ? &book->demands[book->count - 1] : NULL;
         if (!last || !last->job || last->job != job_of(node) || last->group != node->group ||
-            last->count == batch_limit(node->group->region)) {
+            last->count == pc_batch_limit(node->group->region)) {
             last = PC_APPEND(book->demands, book->count);
             *last = (struct pc_demand){ .group = node->group,
                                         .job = job_of(node),
@@ -153,7 +144,8 @@ static void give_back_and_rest(struct pc_pass *pass, const struct pc_demand *dem
 static void go_without(struct pc_pass *pass, const struct pc_demand *demand)
 {
     const struct pcloud_error *err = &demand->choice.why;
-    bool may_pass = err->kind == PCLOUD_ERROR_CAPACITY || err->kind == PCLOUD_ERROR_QUOTA;
+    bool may_pass = err->kind == PCLOUD_ERROR_CAPACITY || err->kind == PCLOUD_ERROR_QUOTA ||
+                    err->kind == PCLOUD_ERROR_THROTTLE;
     char why[PC_TEXT_SIZE];
 
     if (demand->choice.outcome == PC_POOL_PENDING)
@@ -184,6 +176,9 @@ static void go_without(struct pc_pass *pass, const struct pc_demand *demand)
         pc_xasprintf("%s%s", why, single.choice.outcome == PC_POOL_FOUND ? PC_REASON_TOO_MANY : "");
     pc_fail_nodes(pass->world, demand->nodes, demand->count, reason, pass->now);
     free(reason);
+    /* No mere wait mends this, so one node shows it for a whole back-off. */
+    if (err->kind == PCLOUD_ERROR_THROTTLE)
+        pc_set_text(&demand->nodes[0]->failure, why);
 }
 
 /* A job launches nothing while any part of it could get nothing, is resting, or must wait for
@@ -192,6 +187,10 @@ static void go_without(struct pc_pass *pass, const struct pc_demand *demand)
 static size_t judge_job(struct book *book, struct pc_demand *first)
 {
     struct pc_demand *end = first + 1;
+    struct pc_demand whole = { .group = first->group,
+                               .job = first->job,
+                               .nodes = first->nodes,
+                               .choice = { .outcome = PC_POOL_NONE, .retry_at = PC_NEVER } };
     const struct pc_demand *unmet = NULL;
     bool blocked = false;
 
@@ -202,10 +201,13 @@ static size_t judge_job(struct book *book, struct pc_demand *first)
         if (demand->choice.outcome != PC_POOL_FOUND &&
             (!unmet || demand->choice.outcome > unmet->choice.outcome))
             unmet = demand;
+        whole.count += demand->count;
         for (unsigned i = 0; i < demand->count; i++)
             blocked |= demand->nodes[i]->instance ||
                        !pc_is_due_for_look(book->pass, demand->nodes[i]->rests_until);
     }
+    if (!unmet && pc_is_too_slow_for(book->pass, &whole, &whole.choice.why))
+        unmet = &whole;
     if (unmet && !blocked)
         go_without(book->pass, unmet);
     for (struct pc_demand *demand = first; demand < end && (unmet || blocked); demand++)
@@ -264,7 +266,8 @@ static size_t merge_and_launch(struct book *book, const struct pc_demand *first)
     bool atomic = first->least > 1 && world->cluster->scaling == PC_ALL_OR_NOTHING;
     /* Or demands would be merged again as soon as a brief shortage had lapsed, without end. */
     bool was_short = supply->short_of && supply->short_at >= first->nodes[0]->round_began;
-    unsigned limit = atomic && (is_short || was_short) ? supply->short_of / 2 : batch_limit(region);
+    unsigned limit =
+        atomic && (is_short || was_short) ? supply->short_of / 2 : pc_batch_limit(region);
     const struct pc_demand *end = first + 1;
     unsigned count = first->count;
     unsigned least = first->least;
@@ -293,8 +296,7 @@ static size_t merge_and_launch(struct book *book, const struct pc_demand *first)
         }
     }
     count_launch(book, launch);
-    if (region->paced)
-        region->next_launch_at = book->pass->now + LAUNCH_PACE;
+    pc_keep_pace(region, book->pass->now);
     return (size_t)(end - first);
 }
 

@@ -60,6 +60,8 @@ void pc_order_fleet_start(struct pc_world *world, pc_ms now)
     }
     for (size_t i = 0; i < world->supply_count; i++)
         pc_forget_shortage(world->supplies[i]);
+    for (size_t i = 0; i < world->region_count; i++)
+        world->regions[i].limit.known_until = 0;
     set_fleet(world, PC_FLEET_STARTING, "is starting", now);
 }
 
@@ -96,6 +98,18 @@ static bool has_nothing_left(const struct pc_world *world)
     return true;
 }
 
+/* After the loss of the store, only Slurm may know of an instance that a job runs on. */
+static bool has_drained(const struct pc_world *world)
+{
+    for (size_t i = 0; i < world->node_count; i++) {
+        const struct pc_node *node = &world->nodes[i];
+        if (node->on_unknown_instance && (pc_has(node, PC_NODE_BUSY | PC_NODE_COMPLETING) ||
+                                          !pc_has(node, PC_NODE_DOWN | PC_NODE_DRAIN)))
+            return false;
+    }
+    return world->looked_at > world->fleet_since;
+}
+
 static bool has_closed_nodes(const struct pc_world *world)
 {
     for (size_t i = 0; i < world->node_count; i++) {
@@ -113,7 +127,8 @@ void pc_advance_fleet(struct pc_pass *pass, bool has_looked)
 
     if (world->fleet == PC_FLEET_STOPPING || world->fleet == PC_FLEET_STOPPED)
         end_everything(pass);
-    if ((world->fleet == PC_FLEET_STOPPING || world->fleet == PC_FLEET_DRAINING) &&
+    if ((world->fleet == PC_FLEET_STOPPING ||
+         (world->fleet == PC_FLEET_DRAINING && has_drained(world))) &&
         has_nothing_left(world))
         set_fleet(world, PC_FLEET_STOPPED, "has stopped", pass->now);
     if (world->fleet == PC_FLEET_STARTING && has_looked && !has_closed_nodes(world))

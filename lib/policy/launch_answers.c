@@ -5,7 +5,6 @@
 
 #define FIRST_RETRY (PC_SECOND / 2)
 #define LONGEST_RETRY (10 * PC_SECOND)
-#define SMALLEST_BATCH 20
 #define GATHERING (PC_SECOND / 4)
 
 void pc_end_surplus(struct pc_world *world, struct pc_launch *launch,
@@ -122,27 +121,6 @@ static void give_up(struct pc_world *world, struct pc_launch *launch, size_t obt
     pc_retire_launch(world, launch);
 }
 
-/* The bucket that ran dry may be that of requests or that of instances, so ask both less often and
- * for less.
- */
-static void slow_down(struct pc_world *world, const struct pc_launch *launch, size_t obtained,
-                      pc_ms now)
-{
-    struct pc_region *region = launch->region;
-
-    if (!region->paced)
-        pc_add_event(world, now, PC_WARNING, NULL, NULL,
-                     "EC2 is throttling launches; slowing down");
-    region->paced = true;
-    /* Launches that left together are throttled together, which is one piece of news. */
-    if (launch->sent_at < region->throttled_at)
-        return;
-    region->throttled_at = now;
-    region->next_launch_at = now + pc_backoff(FIRST_RETRY, ++region->throttles, LONGEST_RETRY);
-    if (region->throttles > 1 && !obtained && launch->count > SMALLEST_BATCH)
-        region->batch_limit = PC_MAX(launch->count / 2, SMALLEST_BATCH);
-}
-
 static void retry_later(struct pc_world *world, struct pc_launch *launch,
                         const struct pcloud_error *err, pc_ms now)
 {
@@ -157,7 +135,7 @@ static void take_refusal(struct pc_world *world, struct pc_launch *launch,
                          const struct pcloud_error *err, pc_ms now)
 {
     if (err->kind == PCLOUD_ERROR_THROTTLE) {
-        slow_down(world, launch, 0, now);
+        pc_adjust_pace(world, launch, 0, true, now);
         launch->failing_since = 0;
         if (launch->may_have_run && !launch->abandoned)
             retry_later(world, launch, err, now);
@@ -209,15 +187,25 @@ void pc_observe_launch(struct pc_world *world, struct pc_launch *launch,
     }
     launch->may_have_run = false;
     bind_instances(world, launch, seen, now);
-    if (err && err->kind == PCLOUD_ERROR_THROTTLE)
-        slow_down(world, launch, seen->count, now);
-    else
-        launch->region->throttles = 0;
+    pc_adjust_pace(world, launch, seen->count, err && err->kind == PCLOUD_ERROR_THROTTLE, now);
     if (err && (err->kind == PCLOUD_ERROR_THROTTLE || err->kind == PCLOUD_ERROR_TRANSIENT))
         pc_retire_launch(world, launch);
     else
         give_up(world, launch, seen->count,
                 err && err->kind != PCLOUD_ERROR_CAPACITY ? err : &shortfall, now);
+}
+
+static void end_search(struct pc_world *world, struct pc_launch *launch,
+                       const struct pcloud_error *err, const struct pc_sightings *seen, pc_ms now)
+{
+    launch->searches += !err;
+    launch->due = now + (err ? world->cluster->timeouts.cloud_poll
+                             : pc_backoff(FIRST_RETRY, launch->searches, LONGEST_RETRY));
+    for (size_t i = 0; i < seen->count; i++) {
+        if (seen->items[i].state < PC_CLOUD_SHUTTING_DOWN &&
+            !pc_find_instance(world, seen->items[i].id))
+            pc_end_surplus(world, launch, &seen->items[i], now);
+    }
 }
 
 /* Listings lag, so only a full count settles a launch. Short of that, a replay will. */
@@ -228,6 +216,10 @@ void pc_observe_token_lookup(struct pc_world *world, struct pc_launch *launch,
     bool complete = !err && seen->count >= launch->count;
 
     launch->state = PC_LAUNCH_READY;
+    if (launch->is_overdue) {
+        end_search(world, launch, err, seen, now);
+        return;
+    }
     world->look_due = now;
     if (!complete && pc_can_replay(world, launch))
         return;

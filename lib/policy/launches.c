@@ -6,8 +6,8 @@
 #include "util/alloc.h"
 #include "util/text.h"
 
-/* After this long without a launch to pace, EC2's buckets are given the benefit of the doubt. */
-#define PACE_MEMORY (30 * PC_SECOND)
+/* Any one answer may leave an instance out, so it takes several to show that a launch had none. */
+#define LAST_SEARCHES 6
 
 static void detach(struct pc_launch *launch, unsigned index)
 {
@@ -142,13 +142,7 @@ void pc_plan_launches(struct pc_pass *pass)
 {
     struct pc_world *world = pass->world;
 
-    for (size_t i = 0; i < world->region_count; i++) {
-        struct pc_region *region = &world->regions[i];
-        if (pass->now > region->next_launch_at + PACE_MEMORY) {
-            region->paced = false;
-            region->throttles = region->batch_limit = 0;
-        }
-    }
+    pc_review_pace(world, pass->now);
     for (size_t i = 0; i < world->launch_count; i++) {
         struct pc_launch *launch = world->launches[i];
         if (launch->abandoned)
@@ -174,13 +168,17 @@ void pc_tend_launches(struct pc_pass *pass)
         struct pc_launch *launch = world->launches[i];
         if (launch->gone || launch->state == PC_LAUNCH_IN_FLIGHT)
             continue;
-        if (launch->state == PC_LAUNCH_UNANSWERED && pc_is_due(pass, launch->due)) {
-            launch->state = PC_LAUNCH_IN_FLIGHT;
-            pc_add_call(pass, PC_CALL_FIND_TOKEN, launch->region)->launch = launch;
-        } else if (launch->abandoned && (launch->found >= launch->count ||
-                                         launch->region->listing.answered_for >=
-                                             launch->sent_at + pass->timeouts->missing_instance)) {
+        bool is_overdue =
+            launch->abandoned && launch->region->listing.answered_for >=
+                                     launch->sent_at + pass->timeouts->missing_instance;
+        if (launch->abandoned &&
+            (launch->found >= launch->count || launch->searches == LAST_SEARCHES)) {
             pc_forget_launch(world, launch);
+        } else if ((launch->state == PC_LAUNCH_UNANSWERED || is_overdue) &&
+                   pc_is_due(pass, launch->due)) {
+            launch->state = PC_LAUNCH_IN_FLIGHT;
+            launch->is_overdue = is_overdue;
+            pc_add_call(pass, PC_CALL_FIND_TOKEN, launch->region)->launch = launch;
         }
     }
 }

@@ -134,6 +134,18 @@ bool pc_needs_one_zone(const struct pc_group *group);
 bool pc_credit_partial_job(struct pc_world *world, uint32_t job);
 void pc_avoid_pool(struct pc_world *world, const struct pc_instance *instance, pc_ms now);
 
+/* pace.c */
+unsigned pc_batch_limit(const struct pc_region *region);
+void pc_review_pace(struct pc_world *world, pc_ms now);
+/* A launch is about to leave. */
+void pc_keep_pace(struct pc_region *region, pc_ms now);
+/* LAUNCH has brought instances, or was throttled, or both. */
+void pc_adjust_pace(struct pc_world *world, const struct pc_launch *launch, size_t obtained,
+                    bool was_throttled, pc_ms now);
+/* Whether the nodes that a JOB lacks cannot all have instances within ResumeTimeout. */
+bool pc_is_too_slow_for(struct pc_pass *pass, const struct pc_demand *job,
+                        struct pcloud_error *why);
+
 /* demands.c */
 void pc_meet_demands(struct pc_pass *pass);
 

@@ -343,7 +343,14 @@ static bool absent(const struct trial *trial)
 /* After the loss of the store, the listing may yet show whose address this is. */
 static bool on_unknown_instance(const struct trial *trial)
 {
-    return trial->node->on_unknown_instance && rule(trial, PC_LEAVE);
+    const struct pc_node *node = trial->node;
+
+    if (!node->on_unknown_instance)
+        return false;
+    if (node->power == PC_POWER_ON && !pc_has(node, PC_NODE_DOWN | PC_NODE_DRAIN) &&
+        fleet_draining(trial))
+        return true;
+    return rule(trial, PC_LEAVE);
 }
 
 static bool launch_failed(const struct trial *trial)

@@ -130,6 +130,8 @@ struct pc_launch {
     bool may_have_run; /* some try went unanswered */
     bool spent;        /* the cloud will not replay its token */
     unsigned found;    /* instances seen since it was abandoned */
+    bool is_overdue;   /* abandoned, and no answer should still lag behind it */
+    unsigned searches; /* answered lookups of its token since then */
     unsigned tries;
     pc_ms due;
     pc_ms failing_since;
@@ -184,6 +186,23 @@ struct pc_poll {
     char failure[PC_TEXT_SIZE]; /* empty while it succeeds */
 };
 
+/* How fast instances have come while launches were throttled. Rates are per millisecond. */
+struct pc_gauge {
+    pc_ms since; /* or 0 */
+    unsigned obtained;
+    unsigned first_doubt; /* the cloud's bucket held fewer at SINCE */
+    unsigned doubt;       /* and at the last refusal; 0 until the rates are known */
+    double rate;
+    double highest_rate;
+};
+
+/* What a job that was too large has shown of the account's limit. */
+struct pc_launch_limit {
+    unsigned burst;
+    double rate;
+    pc_ms known_until;
+};
+
 /* A region is listed, throttled and judged stale on its own. */
 struct pc_region {
     const char *name; /* "" for the cluster's own, which is the first */
@@ -198,6 +217,9 @@ struct pc_region {
     unsigned batch_limit; /* 0 while throttling has not lowered it */
     pc_ms throttled_at;
     pc_ms next_launch_at;
+    pc_ms refilled_at; /* when a bucket of the default rate would have made up for our launches */
+    struct pc_gauge gauge;
+    struct pc_launch_limit limit;
 };
 
 /* What is known of a pool's supply. Resources with the same pool share it. */

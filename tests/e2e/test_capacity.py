@@ -301,6 +301,20 @@ def test_throttling_is_told_and_is_no_shortage(sandbox):
     assert box.job(job).restarts == 0
 
 
+def test_a_job_that_the_rate_cannot_fill_in_time_is_told_so(sandbox):
+    box = sandbox(cluster(MaxCount=120, resume_timeout=45), records_only=True)
+
+    with box.ec2.fail("RunInstances", "RequestLimitExceeded"):
+        job = box.sbatch("-N120")
+        comment = wait_for_comment(box, job, "cannot be filled within ResumeTimeout")
+
+    remedy = "raise ComputeNodeBootstrapTimeout, or ask AWS for a higher rate"
+    assert remedy in comment and box.job(job).restarts == 1
+    assert remedy in box.run("sinfo", "-R", "-o", "%E").stdout
+    why = box.run("pcloud", "why", str(job)).stdout
+    assert "cannot be filled within ResumeTimeout" in why and "Ask for fewer nodes" in why
+
+
 def markets(box):
     return [instance.market for instance in box.ec2.all_instances()]
 

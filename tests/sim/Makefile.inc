@@ -42,6 +42,10 @@ tests_sim_regressions_LDADD = tests/sim/libsim.la $(CMOCKA_LIBS)
 unit_tests += tests/sim/history
 tests_sim_history_SOURCES = tests/sim/history.c $(sim_stage)
 tests_sim_history_LDADD = tests/sim/libsim.la $(CMOCKA_LIBS)
+unit_tests += tests/sim/pace_scenarios tests/sim/throttled
+tests_sim_pace_scenarios_SOURCES = tests/sim/pace_scenarios.c $(sim_stage)
+tests_sim_pace_scenarios_LDADD = tests/sim/libsim.la $(CMOCKA_LIBS)
+tests_sim_throttled_LDADD = tests/sim/libsim.la
 tests_sim_sabotage_SOURCES = tests/sim/sabotage.c $(sim_stage)
 tests_sim_sabotage_LDADD = tests/sim/libsim.la $(CMOCKA_LIBS)
 
@@ -57,3 +61,9 @@ $(sim_shards): Makefile
 	$(AM_V_GEN)$(MKDIR_P) tests/sim && name=$@ && \
 	if test -n '$(SANITIZER_CFLAGS)'; then count=100; else count=500; fi && \
 	printf '#!/bin/sh\nexec tests/sim/simulate %s %s\n' "$${name##*-}" $$count >$@ && chmod +x $@
+
+# The long run, in batches on every core.
+SEEDS = 100000
+seeds: tests/sim/simulate$(EXEEXT)
+	seq 1 500 $(SEEDS) | xargs -P "$$(nproc)" -I FIRST tests/sim/simulate FIRST 500
+.PHONY: seeds

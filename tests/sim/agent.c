@@ -66,7 +66,7 @@ static void start_slurmd(struct machine *machine)
 
     machine->watchdog.timeout = sim.cluster->timeouts.head_node;
     machine->watchdog.healthy_at = machine->watchdog.owned_at = sim.now;
-    if (cloud.has_watchdogs && (!watch(machine) || !pc_is_still_ours(&glance, &machine->self)))
+    if ((cloud.has_watchdogs && !watch(machine)) || !pc_is_still_ours(&glance, &machine->self))
         return;
     machine->runs_slurmd = true;
     machine->slurmd_started_at = sim.now;

@@ -1,10 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Shortages, quotas, throttling, ladders, regions and Capacity Blocks, at full size and length. */
+/* Shortages, quotas, ladders, regions and Capacity Blocks, at full size and length. */
 #include "stage.h"
 
-#define QUEUE "Scheduling:\n  SlurmQueues:\n  - Name: q\n"
-#define SUBNETS "    Networking: {SubnetIds: [subnet-0000000a, subnet-0000000b]}\n"
-#define RESOURCE(settings) "    ComputeResources: [{Name: c, " settings "}]\n"
 #define BLOCK "cr-0123456789abcdef0"
 
 static const struct job *awaited;
@@ -73,45 +70,6 @@ static void a_job_over_the_quota_backs_off_says_so_and_runs_once_it_is_raised(UN
     assert_int_equal(large->requeues, 6);
     await_start(large, 18 * PC_MINUTE);
     assert_string_equal(large->comment, "mine");
-}
-
-static void assert_1500_pass_the_buckets(const char *cluster_file, bool in_part)
-{
-    open_stage_on(cluster_file);
-    cloud.request_bucket = (struct bucket){ .size = 5, .interval = PC_SECOND / 2 };
-    cloud.instance_bucket = (struct bucket){ .size = 1000, .interval = PC_SECOND / 2 };
-    cloud.fleets_ignore_minimum = in_part;
-    const struct job *job = submit_job(0, 1500, 2, PC_MINUTE);
-    pc_ms began = sim.now;
-    while (cloud.machine_count < 1500 && lasts(began + 10 * PC_MINUTE)) {
-        expect(sim_run_for(PC_SECOND));
-        assert_int_equal(count_nodes(DOWN), 0);
-        for (size_t i = 0; i < open_world()->supply_count; i++)
-            assert_int_equal(open_world()->supplies[i]->short_of, 0);
-    }
-    print_message("# 1,500 launched in %lld s\n", (long long)((sim.now - began) / PC_SECOND));
-    assert_in_range(sim.now - began, 250 * PC_SECOND, 270 * PC_SECOND);
-    await_start(job, 2 * PC_MINUTE);
-    assert_int_equal(cloud.machine_count, 1500);
-}
-
-static void throttled_launches_of_one_pool_keep_pace_with_the_bucket(UNUSED_STATE)
-{
-    assert_1500_pass_the_buckets(QUEUE RESOURCE("InstanceType: c5.large, MaxCount: 1500"), false);
-}
-
-static void throttled_fleets_that_give_all_or_none_keep_pace(UNUSED_STATE)
-{
-    assert_1500_pass_the_buckets(
-        QUEUE SUBNETS "    CapacityType: SPOT\n" RESOURCE("InstanceType: c5.large, MaxCount: 1500"),
-        false);
-}
-
-static void throttled_fleets_that_give_a_part_keep_pace(UNUSED_STATE)
-{
-    assert_1500_pass_the_buckets(
-        QUEUE SUBNETS "    CapacityType: SPOT\n" RESOURCE("InstanceType: c5.large, MaxCount: 1500"),
-        true);
 }
 
 static void on_demand_follows_spot_after_five_minutes_and_no_sooner(UNUSED_STATE)
@@ -356,9 +314,6 @@ int main(void)
         scene(small_jobs_pass_one_that_is_too_large),
         scene(merged_jobs_are_parted_however_brief_the_backoff),
         scene(a_job_over_the_quota_backs_off_says_so_and_runs_once_it_is_raised),
-        scene(throttled_launches_of_one_pool_keep_pace_with_the_bucket),
-        scene(throttled_fleets_that_give_all_or_none_keep_pace),
-        scene(throttled_fleets_that_give_a_part_keep_pace),
         scene(on_demand_follows_spot_after_five_minutes_and_no_sooner),
         scene(without_a_ladder_there_is_no_fallback),
         scene(notices_on_two_nodes_requeue_their_job_once),

@@ -423,7 +423,12 @@ static void choose_supply(void)
 
 static void choose_surroundings(void)
 {
-    slurm.rewrites_addresses = chance(30);
+    /* 22.05, 23.02, 23.11 to 25.11, and later. */
+    int64_t release = chance(50) ? 0 : between(1, 4);
+
+    slurm.adds_to_reasons = release >= 1;
+    slurm.rewrites_addresses = release >= 2;
+    slurm.keeps_old_reasons = release == 2 || release == 3;
     slurm.suspend_timeout = chance(50) ? 30 * PC_SECOND : 2 * PC_MINUTE;
     slurm.power_interval = chance(70) ? PC_SECOND : 10 * PC_SECOND;
     slurm.start_interval = chance(50) ? PC_SECOND : 30 * PC_SECOND;
@@ -435,8 +440,8 @@ static void choose_surroundings(void)
     cloud.latency = chance(70) ? 200 : 4 * PC_SECOND;
     cloud.boot_time = between(4 * PC_SECOND, 2 * PC_MINUTE);
     cloud.lag = chance(50) ? 0 : 20 * PC_SECOND;
-    trace("rewrites addresses %d, watchdogs %d, hook loss %u%%", slurm.rewrites_addresses,
-          cloud.has_watchdogs, slurm.hook_loss);
+    trace("Slurm of kind %d, watchdogs %d, hook loss %u%%", (int)release, cloud.has_watchdogs,
+          slurm.hook_loss);
 }
 
 /* Each seed has only some kinds of mishap, so that they meet often and none drowns the others. */

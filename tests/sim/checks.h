@@ -54,6 +54,7 @@ void note_health(const struct request *request);
 void note_lost_store(void);
 void count_work(enum work kind);
 void begin_minute(void);
+bool all_are_bound(void);
 bool has_converged(void);
 void report_no_convergence(void);
 

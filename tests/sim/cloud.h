@@ -7,7 +7,7 @@
 #include "policy/watchdog.h"
 #include "sim.h"
 
-#define MOST_ADDRESSES 4096
+#define MOST_ADDRESSES 16384
 #define MOST_STOCKS 32
 #define MOST_RESERVED 4
 
@@ -120,6 +120,7 @@ struct cloud {
     struct bucket request_bucket; /* of launches */
     struct bucket instance_bucket;
 
+    bool has_steady_latency;
     bool fleets_ignore_minimum;
     bool reuses_addresses; /* at once, rather than in turn */
     bool has_watchdogs;
@@ -167,6 +168,7 @@ struct pc_reserved *block_of(const struct node *node);
 bool takes_launches(const struct pc_reserved *reserved);
 /* When the cloud starts to terminate the block's machines. */
 pc_ms fence_of(const struct pc_reserved *block);
+void set_default_buckets(void);
 unsigned tokens_in(const struct bucket *bucket);
 void take_tokens(struct bucket *bucket, unsigned count);
 

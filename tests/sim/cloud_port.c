@@ -15,6 +15,11 @@ static const char *const call_names[] = {
     [PC_CALL_ZONES] = "read zones",
 };
 
+static pc_ms travel_time(void)
+{
+    return cloud.has_steady_latency ? cloud.latency : between(cloud.latency / 4, cloud.latency);
+}
+
 static void deliver(void *arg)
 {
     struct request *request = arg;
@@ -72,7 +77,7 @@ static void arrive(void *arg)
     } else {
         serve(request);
     }
-    at(sim.now + between(cloud.latency / 4, cloud.latency), deliver, request);
+    at(sim.now + travel_time(), deliver, request);
 }
 
 static void leave(void *arg)
@@ -80,7 +85,7 @@ static void leave(void *arg)
     struct request *request = arg;
 
     if (is_awake(request->daemon, leave, request))
-        at(sim.now + between(cloud.latency / 4, cloud.latency), arrive, request);
+        at(sim.now + travel_time(), arrive, request);
 }
 
 static struct request *send(struct daemon *daemon, enum pc_call_kind kind,

@@ -146,12 +146,18 @@ unsigned left_in_quota(void)
     return billed < cloud.quota ? cloud.quota - (unsigned)billed : 0;
 }
 
+void set_default_buckets(void)
+{
+    cloud.request_bucket = (struct bucket){ .size = 5, .interval = PC_SECOND / 2 };
+    cloud.instance_bucket = (struct bucket){ .size = 1000, .interval = PC_SECOND / 2 };
+}
+
 unsigned tokens_in(const struct bucket *bucket)
 {
     if (!bucket->size)
         return UINT_MAX;
     pc_ms owed = (PC_MAX(bucket->full_at - sim.now, 0) + bucket->interval - 1) / bucket->interval;
-    return bucket->size - (unsigned)owed;
+    return bucket->size - (unsigned)PC_MIN(owed, bucket->size);
 }
 
 void take_tokens(struct bucket *bucket, unsigned count)

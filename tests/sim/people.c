@@ -60,6 +60,13 @@ bool order_hold(const struct node *node, pc_ms span)
     return true;
 }
 
+/* Each start asks for a round of changes, however soon it follows the last. */
+static void count_changes_anew(void)
+{
+    for (struct node *node = slurm.nodes; node->resource; node++)
+        node->changes_this_minute = 0;
+}
+
 bool order_fleet_stop(bool drain)
 {
     struct pc_world *world = open_world();
@@ -79,6 +86,7 @@ bool order_fleet_start(void)
 
     if (!world)
         return false;
+    count_changes_anew();
     pc_order_fleet_start(world, sim.now);
     if (!commit_order())
         return false;
@@ -99,6 +107,8 @@ void request_fleet(bool stop)
 {
     write_fleet_item(stop ? "STOP_REQUESTED" : "START_REQUESTED");
     checks.stop_ordered |= stop;
-    if (!stop)
-        await_start(NULL);
+    if (stop)
+        return;
+    count_changes_anew();
+    await_start(NULL);
 }

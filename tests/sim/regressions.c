@@ -383,6 +383,52 @@ static void the_table_overrules_a_stop_that_was_guessed_from_reasons(UNUSED_STAT
     assert_string_equal(cloud.item.status, "RUNNING");
 }
 
+static unsigned blind_answers;
+
+/* The launch goes unanswered, and so many answers after it leave its instance out. */
+static void hide_the_launch(struct request *request)
+{
+    if (request->kind == PC_CALL_LAUNCH) {
+        refuse(request, PCLOUD_ERROR_TRANSIENT, "RequestTimeout");
+        order_fleet_stop(false);
+    } else if (request->answer.sighting_count && blind_answers) {
+        request->answer.sighting_count = 0;
+        blind_answers--;
+    }
+}
+
+static void one_listing_does_not_write_off_an_unanswered_launch(UNUSED_STATE)
+{
+    open_stage(0, 1);
+    cloud.has_watchdogs = false;
+    cloud.outage_calls = 1U << PC_CALL_LIST;
+    cloud.outage_class = PCLOUD_ERROR_TRANSIENT;
+    trouble(&cloud.outage_until, 10 * PC_MINUTE);
+    blind_answers = 5;
+    sim.seams.answer = hide_the_launch;
+    submit_job(0, 1, 2, PC_MINUTE);
+    expect(sim_run_for(12 * PC_MINUTE));
+    assert_int_equal(cloud.machine_count, 1);
+    expect(nothing_is_billed());
+    expect(fleet_status_is("STOPPED"));
+}
+
+static void a_drain_waits_for_a_job_whose_instance_is_not_yet_known(UNUSED_STATE)
+{
+    open_stage(0, 1);
+    const struct job *job = start_job(1, 5 * PC_MINUTE);
+    first_node()->machine->hidden_until = sim.now + 3 * PC_MINUTE;
+    lose_store();
+    expect(sim_run_for(PC_MINUTE + 5 * PC_SECOND));
+    expect(order_fleet_stop(true));
+    expect(sim_run_for(PC_MINUTE));
+    expect(fleet_status_is("STOPPING"));
+    assert_true(has(first_node(), DRAIN));
+    expect(sim_run_for(6 * PC_MINUTE));
+    assert_int_equal(job->state, FINISHED);
+    expect(fleet_status_is("STOPPED"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -406,6 +452,8 @@ int main(void)
         scene(an_exclusion_that_cannot_be_stored_is_not_made),
         scene(a_probe_that_is_rebooted_keeps_a_reason_and_ends),
         scene(the_table_overrules_a_stop_that_was_guessed_from_reasons),
+        scene(one_listing_does_not_write_off_an_unanswered_launch),
+        scene(a_drain_waits_for_a_job_whose_instance_is_not_yet_known),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* simulate FIRST COUNT: run seeds, and report in TAP. simulate SEED: replay one with its trace. */
 #include <limits.h>
+#include <sqlite3.h>
 #include <stdio.h>
 
 #include "checks.h"
@@ -20,10 +21,17 @@ int main(int argc, char **argv)
         (void)fputs("usage: simulate FIRST COUNT\n       simulate SEED\n", stderr);
         return 2;
     }
+    /* SQLite's locks and statistics would take a tenth of the time. */
+    if (sqlite3_config(SQLITE_CONFIG_SINGLETHREAD) != SQLITE_OK ||
+        sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0) != SQLITE_OK) {
+        (void)puts("Bail out! cannot configure SQLite");
+        return 1;
+    }
     sim_tracing = argc == 2;
     for (long long seed = first; seed < first + count; seed++) {
         if (!sim_run_seed((uint64_t)seed)) {
             printf("# seed %lld: %s; replay: tests/sim/simulate %lld\n", seed, sim.complaint, seed);
+            (void)fflush(stdout);
             failures++;
         }
         steps += sim.steps;

@@ -46,6 +46,7 @@ struct node {
 
     unsigned flags;
     unsigned jobs;
+    struct job *tenants[2]; /* as many as JOBS */
     unsigned free_slots;
     bool asleep; /* a job that is given it must have it resumed */
     bool owes_registration;

@@ -23,22 +23,13 @@ struct job *submit_job(unsigned partition, unsigned size, unsigned slots, pc_ms 
     return job;
 }
 
-static bool uses(const struct job *job, const struct node *node)
-{
-    for (unsigned i = 0; holds_nodes(job) && i < job->size; i++) {
-        if (job->nodes[i] == node)
-            return true;
-    }
-    return false;
-}
-
 struct job *job_on(const struct node *node, enum job_state state)
 {
     struct job *largest = NULL;
 
-    for (size_t i = 0; node->jobs && i < slurm.job_count; i++) {
-        struct job *job = slurm.jobs[i];
-        if (job->state == state && uses(job, node) && (!largest || job->size > largest->size))
+    for (unsigned i = 0; i < node->jobs; i++) {
+        struct job *job = node->tenants[i];
+        if (job->state == state && (!largest || job->size > largest->size))
             largest = job;
     }
     return largest;
@@ -50,6 +41,8 @@ static void release(struct job *job, enum job_state next)
         next = FAILED;
     for (unsigned i = 0; holds_nodes(job) && i < job->size; i++) {
         struct node *node = job->nodes[i];
+        if (node->tenants[0] == job)
+            node->tenants[0] = node->tenants[1];
         if (node->jobs-- > 1)
             node->shared_at = sim.now;
         node->free_slots += job->slots;
@@ -88,10 +81,8 @@ void requeue_job(struct job *job)
 
 void requeue_jobs_on(const struct node *node)
 {
-    for (size_t i = 0; node->jobs && i < slurm.job_count; i++) {
-        if (uses(slurm.jobs[i], node))
-            release(slurm.jobs[i], PENDING);
-    }
+    while (node->jobs)
+        release(node->tenants[0], PENDING);
 }
 
 static bool is_another(void *own, const char *name)
@@ -150,6 +141,7 @@ static void place(struct job *job)
     job->state = CONFIGURING;
     job->placed_at = sim.now;
     for (unsigned i = 0; i < job->size; i++) {
+        job->nodes[i]->tenants[job->nodes[i]->jobs] = job;
         if (job->nodes[i]->jobs++)
             job->nodes[i]->shared_at = sim.now;
         job->nodes[i]->free_slots -= job->slots;

@@ -8,6 +8,10 @@
 #include "daemon.h"
 #include "people.h"
 
+#define QUEUE "Scheduling:\n  SlurmQueues:\n  - Name: q\n"
+#define SUBNETS "    Networking: {SubnetIds: [subnet-0000000a, subnet-0000000b]}\n"
+#define RESOURCE(settings) "    ComputeResources: [{Name: c, " settings "}]\n"
+
 #define scene(test) cmocka_unit_test_teardown(test, close_stage)
 
 /* Fail the test unless the run went as CALL asks. */

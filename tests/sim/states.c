@@ -227,6 +227,15 @@ static enum breach find_unrest(const char **what)
     return NO_BREACH;
 }
 
+bool all_are_bound(void)
+{
+    for (const struct node *node = slurm.nodes; node->resource; node++) {
+        if (!node->machine || node->machine->state != PC_CLOUD_LIVE)
+            return false;
+    }
+    return true;
+}
+
 bool has_converged(void)
 {
     const char *what = NULL;
