@@ -55,7 +55,7 @@ def _longest_stall(rig: Rig, address: str, daemon: int, question: str) -> float:
         with socket.socket(socket.AF_UNIX) as probe:
             probe.connect(address)
             probe.sendall(b'{"op":"fleet"}\n')
-            require(b"RUNNING" in probe.recv(100), "pcloudd does not answer")
+            require(b'"ok":true' in probe.recv(100), "pcloudd does not answer")
         now = milliseconds()
         longest, before = max(longest, now - before), now
     require(status == 0, f"pcloud {question} failed")
