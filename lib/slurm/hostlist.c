@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "config/hostlist.h"
+#include "config/node_span.h"
 #include "slurm/compat.h"
 #include "util/alloc.h"
 #include "util/text.h"
@@ -53,15 +54,37 @@ void pc_hostlist_free(struct pc_strings *names)
     *names = (struct pc_strings){ 0 };
 }
 
+/* libslurm takes a fifth of a second over 50,000 single names, and no time over their runs. */
+static char *join_runs(const char *names)
+{
+    struct pc_buf runs = { 0 };
+    int most = 1;
+
+    for (const char *c = names; *c; c++)
+        most += *c == ',';
+    struct pc_span *spans = pc_xcalloc((size_t)most, sizeof(*spans));
+    int count = pc_parse_spans(names, spans, most);
+    if (count < 0)
+        pc_buf_puts(&runs, names);
+    for (int i = 0; i < count; i++) {
+        pc_buf_puts(&runs, i ? "," : "");
+        pc_put_span(&runs, &spans[i]);
+    }
+    free(spans);
+    return pc_must(pc_buf_take(&runs));
+}
+
 char *pc_hostlist_compress(const char *names)
 {
     size_t size = strlen(names) + 16;
     char *text = pc_xcalloc(size, 1);
-    pc_hostlist list = slurm_hostlist_create(names);
+    char *runs = join_runs(names);
+    pc_hostlist list = slurm_hostlist_create(runs);
 
     if (!list || slurm_hostlist_ranged_string(list, size, text) < 0)
         pc_copy(text, size, names);
     if (list)
         slurm_hostlist_destroy(list);
+    free(runs);
     return text;
 }
