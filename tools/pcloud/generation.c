@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "conf_lookup.h"
+#include "session.h"
 #include "util/alloc.h"
 #include "util/error.h"
 #include "util/file.h"
@@ -55,9 +56,9 @@ static int learn_types(struct generation *run, const char *file)
     if (look_up_instance_types(run->cluster, &run->types, &run->err) == 0)
         return 0;
     return pc_fail(&run->err,
-                   "cannot ask EC2 about the instance types: %s%s%s (--instance-types FILE needs "
+                   "cannot ask EC2 about the instance types: %s (--instance-types FILE needs "
                    "no network)",
-                   run->err.code, *run->err.code ? ": " : "", run->err.message);
+                   explain(&run->err).text);
 }
 
 static void log_findings(struct generation *run)

@@ -80,3 +80,11 @@ int await_answer(struct session *session)
     session->is_answered = false;
     return session->err.kind == PCLOUD_OK ? 0 : -1;
 }
+
+struct explanation explain(const struct pcloud_error *err)
+{
+    struct explanation said;
+
+    PC_FORMAT(said.text, "%s%s%s", err->code, *err->code ? ": " : "", err->message);
+    return said;
+}

@@ -31,4 +31,10 @@ void note_answer(struct session *session, const struct pcloud_error *err);
 /* Wait for that. Returns 0 or -1. */
 int await_answer(struct session *session);
 
+/* "CODE: MESSAGE", or the message alone. By value, so that its text lasts for the statement. */
+struct explanation {
+    char text[sizeof(struct pcloud_error)];
+};
+struct explanation explain(const struct pcloud_error *err);
+
 #endif

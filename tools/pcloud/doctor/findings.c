@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <sys/mman.h>
 
+#include "../session.h"
 #include "config/arena.h"
 #include "util/map.h"
 #include "util/text.h"
@@ -126,6 +127,5 @@ void find_unanswered(const char *right, const struct pcloud_error *err)
         find(UNCHECKED, "%s is denied (%s): grant it, as iam/administrator.json does", right,
              err->code);
     else
-        find(UNCHECKED, "%s failed: %s%s%s", right, err->code, *err->code ? ": " : "",
-             err->message);
+        find(UNCHECKED, "%s failed: %s", right, explain(err).text);
 }

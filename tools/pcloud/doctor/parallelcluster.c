@@ -118,9 +118,8 @@ int refuse_parallelcluster(const struct pc_cluster *cluster, const struct pc_slu
         if (finding.length > 0)
             pc_log(rc > 0 ? PC_ERROR : PC_WARNING, "%s", pc_buf_text(&finding));
         if (rc < 0)
-            pc_log(PC_ERROR,
-                   "cannot ask EC2 whether ParallelCluster still runs these nodes: %s%s%s",
-                   session.err.code, *session.err.code ? ": " : "", session.err.message);
+            pc_log(PC_ERROR, "cannot ask EC2 whether ParallelCluster still runs these nodes: %s",
+                   explain(&session.err).text);
         pc_buf_free(&finding);
         close_session(&session);
     }

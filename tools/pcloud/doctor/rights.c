@@ -23,11 +23,11 @@ enum access check_credentials(struct session *session, const struct pc_cluster *
     begin_check(name, session->region);
     /* AccessDenied would be from STS, on the way to credentials. */
     if (rc < 0 && !pc_equal(err->code, "UnauthorizedOperation")) {
-        find(FAILED, "%s (%s%s%s)",
+        find(FAILED, "%s (%s)",
              err->kind == PCLOUD_ERROR_TRANSIENT || err->kind == PCLOUD_ERROR_THROTTLE
                  ? "EC2 cannot be reached: see to the route or the proxy, and run this again"
                  : "they do not work: set Region, and Pcloud/CredentialsFile or an instance role",
-             err->code, *err->code ? ": " : "", err->message);
+             explain(err).text);
         return NO_ACCESS;
     }
     find(PASSED, "EC2 accepts them");

@@ -21,8 +21,8 @@ int fail_in(struct templates *templates, const struct account *account, const ch
     va_start(args, format);
     pc_vformat(what, sizeof(what), format, args);
     va_end(args);
-    return pc_fail(&templates->failure, "%s%s%s: %s%s%s", what, *account->region ? " in " : "",
-                   account->region, err->code, *err->code ? ": " : "", err->message);
+    return pc_fail(&templates->failure, "%s%s%s: %s", what, *account->region ? " in " : "",
+                   account->region, explain(err).text);
 }
 
 int learn_cluster_id(struct templates *templates)
