@@ -2,6 +2,7 @@
 """How time and memory grow when a cluster is ten times as large."""
 
 import functools
+import re
 import statistics
 from typing import Iterator
 
@@ -11,17 +12,29 @@ from .resume import Load
 from .rig import Rig, on_rig
 
 _LIMIT = 12
+_SLURM = "slurmctld's time in updating the nodes"
 _EMULATOR = "the emulator's CPU for the resume"
 # Otherwise the routine listings would fall into the long runs and not into the short ones.
 _CLOUD_POLL = 600
 
 
+def _seconds_updating_nodes(rig: Rig) -> float:
+    [microseconds] = re.findall(r"REQUEST_UPDATE_NODE .* total_time:(\d+)",
+                                rig.box.run("sdiag").stdout)
+    return int(microseconds) / 1e6
+
+
 def _resume_and_look(load: Load, options: Options, rig: Rig) -> dict[tuple[str, str], float]:
     rig.box.run("pcloudd", "--detach")
     run = resume.measure_on(load, options, False, rig)
+    updating = _seconds_updating_nodes(rig)
     look = watching.our_look(load.nodes, Options(), rig)
-    return {("time to resume", "s"): run.wall, ("CPU to resume", "s"): run.cpu,
-            ("memory to resume", "MiB"): run.peak_mib, ("CPU for a full look", "s"): look.cpu,
+    return {("time to resume", "s"): run.wall,
+            (_SLURM, "s"): updating,
+            ("time to resume without that", "s"): run.wall - updating,
+            ("CPU to resume", "s"): run.cpu,
+            ("memory to resume", "MiB"): run.peak_mib,
+            ("CPU for a full look", "s"): look.cpu,
             ("memory for a full look", "MiB"): look.peak_mib,
             (_EMULATOR, "s"): run.emulator_cpu}
 
@@ -40,5 +53,5 @@ def compare(measure: str, small: Load, large: Load, options: Options) -> Iterato
     for (work, unit), value in before.items():
         grown = after[work, unit]
         yield Row(f"{lead} {work} ({figure(value)} to {figure(grown)} {unit})", "times",
-                  [grown / value], target=None if work == _EMULATOR else _LIMIT)
+                  [grown / value], target=None if work in (_SLURM, _EMULATOR) else _LIMIT)
         lead = "-"

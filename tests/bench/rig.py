@@ -86,6 +86,9 @@ class Rig:
         self.box = Sandbox(cluster_file, records_only=True, plugin=plugin and not baseline,
                            overrides=_SLURM_SETTINGS.format(etc=paths.etc))
         paths.state.symlink_to(state_dir)
+        document = yaml.load(paths.cluster_file.read_text(), yaml.CSafeLoader)
+        del document["Pcloud"]["EventLog"], document["Pcloud"]["MetricsFile"]
+        paths.cluster_file.write_text(yaml.dump(document, Dumper=yaml.CSafeDumper))
         self.ec2 = LeanEc2(self.box.ec2, LATENCY)
         self.baseline_command = [sys.executable, "-I", str(Path(__file__).with_name("baseline.py")),
                                  self.box.ec2.url]
