@@ -45,5 +45,5 @@ struct pc_census pc_count_nodes(const struct pc_group *group)
 bool pc_is_overdue(const struct pc_instance *instance, pc_ms now)
 {
     return instance->role == PC_ENDING &&
-           (*instance->last_error || now >= instance->role_since + TERMINATION_PATIENCE);
+           (instance->last_error || now >= instance->role_since + TERMINATION_PATIENCE);
 }

@@ -134,7 +134,7 @@ static bool is_ending(const struct pc_instance *instance, struct pc_diagnosis *o
             "Instance %s bears the cluster's id and has no node. It will be terminated "
             "once Timeouts/Orphan has passed",
             instance->id);
-    if (instance->role != PC_ENDING || !*instance->last_error)
+    if (instance->role != PC_ENDING || !instance->last_error)
         return false;
     out->next_try = instance->due;
     return pc_conclude(out, PC_CAUSE_NOT_TERMINATED,

@@ -107,10 +107,11 @@ static void save_instance(struct pc_store *store, const struct pc_instance *inst
                instance->role_since, instance->boot, (int64_t)instance->awaited_job,
                instance->for_job, instance->displaced, instance->wants_console,
                instance->held_until, instance->event_code, instance->event_start,
-               instance->event_end, instance->last_error, instance->region->name, instance->type,
-               instance->subnet, instance->capacity, (int64_t)instance->fingerprint,
-               (int64_t)instance->job, instance->launched_at, instance->boot_deadline,
-               instance->boot_ended_at, instance->activity, instance->activity_since);
+               instance->event_end, instance->last_error ? instance->last_error : "",
+               instance->region->name, instance->type, instance->subnet, instance->capacity,
+               (int64_t)instance->fingerprint, (int64_t)instance->job, instance->launched_at,
+               instance->boot_deadline, instance->boot_ended_at, instance->activity,
+               instance->activity_since);
 }
 
 static int by_id(const void *left, const void *right)
@@ -164,7 +165,8 @@ static void load_instances(struct pc_store *store, struct pc_world *world, pc_ms
         PC_COPY(instance->event_code, pc_sql_text(row, 12));
         instance->event_start = sqlite3_column_int64(row, 13);
         instance->event_end = sqlite3_column_int64(row, 14);
-        PC_COPY(instance->last_error, pc_sql_text(row, 15));
+        if (*pc_sql_text(row, 15))
+            instance->last_error = pc_xstrdup(pc_sql_text(row, 15));
         PC_COPY(instance->type, pc_sql_text(row, 17));
         PC_COPY(instance->subnet, pc_sql_text(row, 18));
         instance->capacity = (enum pc_capacity)pc_sql_bounded(store, row, 19, PC_CAPACITY_RESERVED);

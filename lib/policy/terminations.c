@@ -13,7 +13,7 @@
 
 void pc_acknowledge_end(struct pc_world *world, struct pc_instance *instance, pc_ms now)
 {
-    instance->last_error[0] = '\0';
+    pc_set_text(&instance->last_error, NULL);
     pc_set_role(instance, PC_ENDED, now);
     pc_add_event(world, now, PC_INFO, instance->node, instance, "terminated");
     if (instance->node)
@@ -102,10 +102,10 @@ static void take_failure(struct pc_world *world, struct pc_instance *instance,
         return;
     }
     PC_FORMAT(text, "(Code:%s) %s", err->code, err->message);
-    if (!pc_has_same_code(text, instance->last_error))
+    if (!instance->last_error || !pc_has_same_code(text, instance->last_error))
         pc_add_event(world, now, PC_ERROR, instance->node, instance,
                      "not yet terminated, and still billed: %s", text);
-    PC_COPY(instance->last_error, text);
+    pc_set_text(&instance->last_error, text);
     instance->dirty = true;
     instance->due = now + pc_backoff(PC_SECOND, ++instance->tries, LONGEST_RETRY);
 }

@@ -147,6 +147,12 @@ struct pc_world *pc_world_create(const struct pc_cluster *cluster, unsigned gene
     return world;
 }
 
+static void free_instance(struct pc_instance *instance)
+{
+    free(instance->last_error);
+    free(instance);
+}
+
 static void free_launch(struct pc_launch *launch)
 {
     free(launch->pools);
@@ -190,7 +196,7 @@ void pc_world_free(struct pc_world *world)
         free(world->nodes[i].failure);
     }
     for (size_t i = 0; i < world->instance_count; i++)
-        free(world->instances[i]);
+        free_instance(world->instances[i]);
     for (size_t i = 0; i < world->launch_count; i++)
         free_launch(world->launches[i]);
     for (size_t i = 0; i < world->job_count; i++)
@@ -221,7 +227,7 @@ void pc_world_mark_saved(struct pc_world *world)
         struct pc_instance *instance = world->instances[i];
         instance->dirty = false;
         if (instance->gone)
-            free(instance);
+            free_instance(instance);
         else
             world->instances[kept++] = instance;
     }

@@ -74,10 +74,10 @@ struct pc_instance {
     char event_code[32]; /* maintenance that the cloud has scheduled */
     pc_ms event_start;
     pc_ms event_end;
-    char last_error[PC_TEXT_SIZE]; /* why it is not yet terminated */
-    uint32_t job;                  /* that it was launched for, or 0 */
-    pc_ms launched_at;             /* or first seen */
-    pc_ms boot_deadline;           /* when ResumeTimeout ends; 0 if its launch is not known */
+    char *last_error;    /* why it is not yet terminated, or NULL */
+    uint32_t job;        /* that it was launched for, or 0 */
+    pc_ms launched_at;   /* or first seen */
+    pc_ms boot_deadline; /* when ResumeTimeout ends; 0 if its launch is not known */
     pc_ms boot_ended_at;
     enum pc_activity activity;
     pc_ms activity_since; /* 0 until it is first metered */
@@ -487,7 +487,7 @@ static inline void pc_set_event_job(struct pc_world *world, uint32_t job)
     world->events[world->event_count - 1].job = job;
 }
 
-/* Replace a string that a node owns. TEXT may be NULL. */
+/* Replace a string that a record owns. TEXT may be NULL. */
 void pc_set_text(char **field, const char *text);
 
 static inline bool pc_has(const struct pc_node *node, unsigned any_of_flags)

@@ -123,7 +123,7 @@ static void a_drained_node_whose_instance_died_with_the_store_is_replaced(UNUSED
 
 static bool termination_is_refused(void)
 {
-    return *open_world()->instances[0]->last_error;
+    return open_world()->instances[0]->last_error != NULL;
 }
 
 static void freeze_on_termination(struct request *request)
