@@ -16,6 +16,7 @@
 #include "config/instance_type.h"
 
 #define PC_EC2_KEPT_TAGS 4
+#define PC_EC2_PAGE_SIZE 1000 /* of instances: the most that EC2 allows */
 
 enum pc_ec2_state {
     PC_EC2_UNKNOWN,

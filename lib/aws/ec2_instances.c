@@ -296,7 +296,7 @@ int pc_ec2_describe_instances(struct pc_aws *aws, const struct pc_ec2_query *que
     }
     for (size_t i = 0; i < query->filter_count; i++)
         pc_ec2_add_filter(form, &query->filters[i], i + 1);
-    pc_form_add(form, "1000", "MaxResults");
+    pc_buf_printf(form, "&MaxResults=%d", PC_EC2_PAGE_SIZE);
     return pc_ec2_list_start(aws, &self->base);
 }
 

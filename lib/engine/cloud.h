@@ -26,6 +26,7 @@ typedef void pc_answer_f(void *arg, const struct pc_answer *answer);
 /* Each operation copies what it needs, returns at once, and calls DONE exactly once, later. */
 struct pc_cloud {
     void *self;
+    size_t page_size; /* so many instances are listed for one request */
     /* Asks for LAUNCH->count instances from its pools, and for none unless there are min_count.
      * The same launch always makes the same request. Where the cloud chooses among pools it may
      * not keep to min_count, and an error may come with the instances, to say why they are so few.
@@ -33,8 +34,8 @@ struct pc_cloud {
     void (*launch)(void *self, const struct pc_launch *launch, pc_answer_f *done, void *arg);
     void (*terminate)(void *self, const struct pc_region *region, const struct pc_ids *ids,
                       pc_answer_f *done, void *arg);
-    /* Every instance with the cluster's name that is not yet terminated. */
-    void (*list)(void *self, const struct pc_region *region, pc_answer_f *done, void *arg);
+    void (*list)(void *self, const struct pc_region *region, enum pc_scope scope, pc_answer_f *done,
+                 void *arg);
     /* These two show terminated instances too, and leave out what they do not find. */
     void (*find_token)(void *self, const struct pc_launch *launch, pc_answer_f *done, void *arg);
     void (*find_ids)(void *self, const struct pc_region *region, const struct pc_ids *ids,

@@ -145,15 +145,21 @@ static void describe(struct pc_ec2_cloud *ec2, const struct pc_region *region,
         pc_ec2_ask(ec2, region, sizeof(struct pc_question), done, arg)));
 }
 
-static void list(void *self, const struct pc_region *region, pc_answer_f *done, void *arg)
+/* DescribeInstanceStatus has shorter records, but no filter for tags: it would cost as much as the
+ * account is large.
+ */
+static void list(void *self, const struct pc_region *region, enum pc_scope scope, pc_answer_f *done,
+                 void *arg)
 {
-    static const char *const states[] = { "pending", "running", "shutting-down", "stopping",
-                                          "stopped" };
+    static const char *const full[] = { "pending", "running", "shutting-down", "stopping",
+                                        "stopped" };
+    static const char *const brief[] = { "shutting-down", "terminated", "stopping", "stopped" };
     struct pc_ec2_cloud *ec2 = self;
     const char *name = ec2->cluster->name;
     const struct pc_ec2_filter filters[] = {
         { "tag:" PC_TAG_NAME, &name, 1 },
-        { "instance-state-name", states, PC_COUNT(states) },
+        { "instance-state-name", scope == PC_LIST_FULL ? full : brief,
+          scope == PC_LIST_FULL ? PC_COUNT(full) : PC_COUNT(brief) },
     };
 
     describe(ec2, region, filters, PC_COUNT(filters), done, arg);
@@ -271,6 +277,7 @@ struct pc_cloud pc_ec2_cloud_operations(struct pc_ec2_cloud *ec2)
 {
     return (struct pc_cloud){
         .self = ec2,
+        .page_size = PC_EC2_PAGE_SIZE,
         .launch = pc_ec2_cloud_launch,
         .terminate = terminate,
         .list = list,

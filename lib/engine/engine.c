@@ -89,7 +89,7 @@ static void observe(struct pc_engine *engine, const struct pc_call *call, pc_ms 
         observe_console(engine, call->ids.items[0], answer, now);
         break;
     case PC_CALL_LIST:
-        pc_observe_listing(world, answer->err, &seen, now);
+        pc_observe_listing(world, call->scope, answer->err, &seen, now);
         break;
     case PC_CALL_HEALTH:
         pc_observe_health(world, call->region, answer->err, answer->ailments, answer->ailment_count,
@@ -160,7 +160,7 @@ static void make_call(struct pc_engine *engine, struct pc_call *call, pc_ms now)
         cloud->console(cloud->self, call->region, ids->items[0], on_answer, errand);
         break;
     case PC_CALL_LIST:
-        cloud->list(cloud->self, call->region, on_answer, errand);
+        cloud->list(cloud->self, call->region, call->scope, on_answer, errand);
         break;
     case PC_CALL_HEALTH:
         cloud->health(cloud->self, call->region, on_answer, errand);
@@ -343,6 +343,7 @@ struct pc_engine *pc_engine_create(const struct pc_engine_setup *setup, struct p
 
     engine->setup = *setup;
     engine->world = pc_world_create(setup->cluster, setup->generation, setup->token_prefix);
+    engine->world->page_size = setup->cloud.page_size;
     if (pc_store_load(setup->store, engine->world, now_of(engine), err) < 0) {
         pc_engine_destroy(engine);
         return NULL;

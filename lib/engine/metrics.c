@@ -219,7 +219,7 @@ static void put_regions(struct page *page)
     begin(page, "last_listing_timestamp_seconds", "gauge", "The last good look at EC2, or 0.");
     for (const struct pc_region *region = first; region < end; region++) {
         if (region->used)
-            put(page, region_label(region), seconds(region->listing.answered_for));
+            put(page, region_label(region), seconds(region->listed_at));
     }
 }
 

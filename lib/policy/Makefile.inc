@@ -17,6 +17,7 @@ lib_libpolicy_la_SOURCES = \
 	lib/policy/launch_answers.c \
 	lib/policy/launches.c \
 	lib/policy/ledger.c lib/policy/ledger.h \
+	lib/policy/listings.c \
 	lib/policy/looks.c \
 	lib/policy/notices.c \
 	lib/policy/observe.h \

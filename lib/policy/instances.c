@@ -98,6 +98,7 @@ static void see_again(struct pc_world *world, struct pc_instance *instance,
     } else if (instance->role == PC_ENDED && instance->state < PC_CLOUD_SHUTTING_DOWN &&
                asked_at >= instance->role_since + world->cluster->timeouts.missing_instance) {
         /* It outlived its termination: the next listing finds it an orphan. */
+        pc_want_full_listings(instance->region, now);
         pc_forget_instance(world, instance);
     }
 }
@@ -148,18 +149,11 @@ static void notice_new_addresses(struct pc_world *world, const struct pc_sightin
     free(items);
 }
 
-void pc_observe_listing(struct pc_world *world, const struct pcloud_error *err,
-                        const struct pc_sightings *seen, pc_ms now)
+/* Returns how many of them are strangers. */
+static size_t see_all(struct pc_world *world, const struct pc_sightings *seen, pc_ms now)
 {
-    struct pc_region *region = seen->region;
     size_t strangers = 0;
-    char what[64];
 
-    if (!region->listing.answered_for && !err)
-        world->look_due = now;
-    PC_FORMAT(what, "list instances%s%s", *region->name ? " in " : "", region->name);
-    if (!pc_end_poll(world, &region->listing, what, err, seen->asked_at, now))
-        return;
     notice_new_addresses(world, seen, now);
     for (size_t i = 0; i < seen->count; i++) {
         const struct pc_sighting *sighting = &seen->items[i];
@@ -169,8 +163,16 @@ void pc_observe_listing(struct pc_world *world, const struct pcloud_error *err,
         else if (sighting->stranger)
             strangers++;
         else
-            see_first(world, sighting, region, now);
+            see_first(world, sighting, seen->region, now);
     }
+    return strangers;
+}
+
+static void take_full_listing(struct pc_world *world, const struct pc_sightings *seen, pc_ms now)
+{
+    struct pc_region *region = seen->region;
+    size_t strangers = see_all(world, seen, now);
+
     for (size_t i = 0; i < world->instance_count; i++) {
         struct pc_instance *instance = world->instances[i];
         if (instance->region != region)
@@ -186,6 +188,38 @@ void pc_observe_listing(struct pc_world *world, const struct pcloud_error *err,
                      "pcloud:cluster-id; if that id was ours, set Pcloud/ClusterId to it",
                      strangers, pc_plural(strangers));
     region->strangers = strangers;
+}
+
+static void take_brief_listing(struct pc_world *world, const struct pc_sightings *seen, pc_ms now)
+{
+    size_t living = 0;
+
+    see_all(world, seen, now);
+    for (size_t i = 0; i < world->instance_count; i++)
+        living +=
+            world->instances[i]->region == seen->region && world->instances[i]->role != PC_ENDED;
+    /* Terminated instances stay in it for an hour, so a busy cluster's is the longer listing. */
+    if (seen->count > PC_MAX(living, world->page_size))
+        pc_want_full_listings(seen->region, now);
+}
+
+void pc_observe_listing(struct pc_world *world, enum pc_scope scope, const struct pcloud_error *err,
+                        const struct pc_sightings *seen, pc_ms now)
+{
+    struct pc_region *region = seen->region;
+    pc_ms fully_listed_at = scope == PC_LIST_FULL ? seen->asked_at : region->listing.answered_for;
+    char what[64];
+
+    if (!region->listing.answered_for && !err)
+        world->look_due = now;
+    PC_FORMAT(what, "list instances%s%s", *region->name ? " in " : "", region->name);
+    if (!pc_end_poll(world, &region->listing, what, err, fully_listed_at, now))
+        return;
+    region->listed_at = seen->asked_at;
+    if (scope == PC_LIST_FULL)
+        take_full_listing(world, seen, now);
+    else
+        take_brief_listing(world, seen, now);
 }
 
 void pc_observe_id_lookup(struct pc_world *world, const struct pc_ids *ids,
@@ -236,7 +270,7 @@ static void plan_lookups_in(struct pc_pass *pass, struct pc_region *region)
         instance->wants_lookup = false;
     }
     if (region->used)
-        pc_poll(pass, &region->listing, PC_CALL_LIST, region);
+        pc_plan_listing(pass, region);
     if (any_bound)
         pc_poll(pass, &region->health, PC_CALL_HEALTH, region);
 }

@@ -20,6 +20,12 @@ struct pc_sighting {
     bool stranger; /* it bears another cluster's id */
 };
 
+/* Which of the instances with the cluster's name a listing has. */
+enum pc_scope {
+    PC_LIST_FULL,  /* those not yet terminated */
+    PC_LIST_BRIEF, /* those that have stopped or are ending, and the lately terminated */
+};
+
 struct pc_sightings {
     const struct pc_sighting *items;
     size_t count;
@@ -56,7 +62,7 @@ void pc_observe_look(struct pc_world *world, const struct pc_look *look, pc_ms n
 /* A look or a change has failed. */
 void pc_observe_slurm_error(struct pc_world *world, const struct pcloud_error *err, pc_ms now);
 
-void pc_observe_listing(struct pc_world *world, const struct pcloud_error *err,
+void pc_observe_listing(struct pc_world *world, enum pc_scope scope, const struct pcloud_error *err,
                         const struct pc_sightings *seen, pc_ms now);
 void pc_observe_id_lookup(struct pc_world *world, const struct pc_ids *ids,
                           const struct pcloud_error *err, const struct pc_sightings *seen,

@@ -100,6 +100,13 @@ struct pc_instance *pc_record_sighting(struct pc_world *world, const struct pc_s
                                        struct pc_region *region, pc_ms now);
 void pc_plan_lookups(struct pc_pass *pass);
 
+/* listings.c */
+void pc_plan_listing(struct pc_pass *pass, struct pc_region *region);
+/* For a few minutes, whatever else is so. */
+void pc_want_full_listings(struct pc_region *region, pc_ms now);
+/* Since when listings would have shown INSTANCE, and have not. */
+pc_ms pc_unseen_since(const struct pc_instance *instance);
+
 /* pools.c */
 struct pc_choice {
     enum {

@@ -29,6 +29,7 @@ struct pc_call {
     struct pc_group *group;
     struct pc_launch *launch; /* stays valid until the answer is observed */
     struct pc_ids ids;
+    enum pc_scope scope;
 };
 
 struct pc_plan {

@@ -97,7 +97,7 @@ static void take_failure(struct pc_world *world, struct pc_instance *instance,
 
     /* A fresh id is not found either, for a while. */
     if (pc_equal(err->code, "InvalidInstanceID.NotFound") &&
-        asked_at >= instance->seen_at + world->cluster->timeouts.missing_instance) {
+        asked_at >= pc_unseen_since(instance) + world->cluster->timeouts.missing_instance) {
         pc_acknowledge_end(world, instance, now);
         return;
     }

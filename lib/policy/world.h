@@ -208,7 +208,9 @@ struct pc_region {
     const char *name; /* "" for the cluster's own, which is the first */
     unsigned index;
     bool used;
-    struct pc_poll listing;
+    struct pc_poll listing; /* only a full one counts as answered */
+    pc_ms listed_at;        /* when the last that succeeded, full or brief, was asked for */
+    pc_ms full_listings_until;
     struct pc_poll health;
     size_t strangers; /* instances with our name and another id */
     unsigned terminations_in_flight;
@@ -374,6 +376,7 @@ struct pc_world {
     unsigned generation;
     char token_prefix[24]; /* never used before */
     unsigned long serial;
+    size_t page_size; /* of the cloud's listings */
 
     struct pc_region *regions;
     size_t region_count;

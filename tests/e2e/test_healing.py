@@ -38,6 +38,26 @@ def test_a_lost_instance_is_replaced_and_its_job_requeued(sandbox, fate, told):
         assert node.hostname == new
 
 
+def test_a_large_cluster_learns_of_losses_without_a_full_listing(sandbox):
+    box = sandbox(cluster(MinCount=1001, MaxCount=1001), records_only=True)
+    stopped, terminated, *_ = wait_bound(box, "q-st-c-[1-1001]")
+
+    def listings():
+        return [call for call in box.ec2.calls("DescribeInstances") if call.outcome == "ok"]
+
+    def is_full(call):
+        return "running" in call.params.values()
+
+    box.wait("a brief listing", lambda: not all(map(is_full, listings())))
+    before = len(listings())
+    box.ec2.stop(stopped)
+    box.ec2.terminate(terminated)
+
+    wait_for_log(box, f"instance {stopped} was stopped")
+    wait_for_log(box, f"instance {terminated} was terminated")
+    assert not any(map(is_full, listings()[before:]))
+
+
 def test_a_static_node_is_replaced_when_down_and_after_its_epilog_when_drained(sandbox):
     """H5, without a hold"""
     epilog = f"#!/bin/sh\nuntil [ -e {WORK}/epilog.done ]; do /bin/sleep 0.2; done\n"

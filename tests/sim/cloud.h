@@ -96,6 +96,7 @@ struct request {
     unsigned least;
     unsigned most;
     struct pc_ids ids;
+    enum pc_scope scope;
     struct pc_fleet_item item;
     const char *status;
 
@@ -124,9 +125,11 @@ struct cloud {
     bool fleets_ignore_minimum;
     bool reuses_addresses; /* at once, rather than in turn */
     bool has_watchdogs;
-    pc_ms latency;   /* at most, each way */
-    pc_ms boot_time; /* at most; at least half of it */
-    pc_ms lag;       /* at most, before a change shows */
+    size_t page_size;
+    pc_ms listed_after_end; /* for which a terminated machine keeps its tags */
+    pc_ms latency;          /* at most, each way */
+    pc_ms boot_time;        /* at most; at least half of it */
+    pc_ms lag;              /* at most, before a change shows */
 
     /* Faults. */
     unsigned hidden_percent;      /* of new instances, while LAGGING_UNTIL lasts */

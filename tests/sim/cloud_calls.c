@@ -78,6 +78,18 @@ static void list(struct request *request)
     }
 }
 
+static void list_briefly(struct request *request)
+{
+    make_room(request, cloud.machine_count);
+    for (size_t i = 0; i < cloud.machine_count; i++) {
+        const struct machine *machine = cloud.machines[i];
+        enum pc_cloud_state state = shown_state(machine);
+        if (state == PC_CLOUD_TERMINATED ? lasts(machine->gone_at + cloud.listed_after_end)
+                                         : state != PC_CLOUD_LIVE)
+            show_if_visible(request, machine);
+    }
+}
+
 static void find_token(struct request *request)
 {
     const struct request *first = pc_map_get(&cloud.launches, request->token);
@@ -162,7 +174,10 @@ void serve(struct request *request)
         request->answer.console = "booting\n";
         break;
     case PC_CALL_LIST:
-        list(request);
+        if (request->scope == PC_LIST_FULL)
+            list(request);
+        else
+            list_briefly(request);
         break;
     case PC_CALL_HEALTH:
         check_health(request);

@@ -10,6 +10,8 @@ struct cloud cloud;
 void cloud_begin(void)
 {
     cloud = (struct cloud){ .has_watchdogs = true, .latency = 200, .boot_time = PC_MINUTE };
+    cloud.page_size = 1000;
+    cloud.listed_after_end = PC_HOUR;
     stock_cloud();
 }
 

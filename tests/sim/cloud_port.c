@@ -132,9 +132,10 @@ static void terminate(void *self, const struct pc_region *region, const struct p
     send(self, PC_CALL_TERMINATE, region, ids, done, arg);
 }
 
-static void list(void *self, const struct pc_region *region, pc_answer_f *done, void *arg)
+static void list(void *self, const struct pc_region *region, enum pc_scope scope, pc_answer_f *done,
+                 void *arg)
 {
-    send(self, PC_CALL_LIST, region, NULL, done, arg);
+    send(self, PC_CALL_LIST, region, NULL, done, arg)->scope = scope;
 }
 
 static void find_token(void *self, const struct pc_launch *order, pc_answer_f *done, void *arg)
@@ -188,6 +189,7 @@ static void write_fleet(void *self, const struct pc_fleet_item *expected, const 
 struct pc_cloud open_cloud_port(struct daemon *daemon)
 {
     return (struct pc_cloud){ .self = daemon,
+                              .page_size = cloud.page_size,
                               .launch = launch,
                               .terminate = terminate,
                               .list = list,
