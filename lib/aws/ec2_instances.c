@@ -127,11 +127,6 @@ static int read_field(struct pc_ec2_list *list, void *record, const char *path, 
     return 0;
 }
 
-static bool is_identified(const void *record)
-{
-    return ((const struct pc_ec2_instance *)record)->id[0] != '\0';
-}
-
 static void free_record(void *record)
 {
     struct pc_ec2_instance *instance = record;
@@ -176,8 +171,7 @@ static void deliver_launch(struct pc_ec2_list *list, const struct pcloud_error *
 
 #define INSTANCE_RECORDS                                                                           \
     .record_size = sizeof(struct pc_ec2_instance), .read_field = read_field,                       \
-    .is_identified = is_identified, .free_record = free_record, .restart = restart,                \
-    .clean_up = clean_up
+    .free_record = free_record, .restart = restart, .clean_up = clean_up
 
 static struct instance_list *create(const struct pc_ec2_list_kind *kind, pc_ec2_instances_f *done,
                                     void *arg)

@@ -54,7 +54,9 @@ static void restart_page(void *arg)
 
 static int end_record(struct pc_ec2_list *list, struct pcloud_error *err)
 {
-    if (!list->kind->is_identified(record_at(list, list->count)))
+    const char *record = record_at(list, list->count);
+
+    if (list->kind->is_identified ? !list->kind->is_identified(record) : !*record)
         return pc_fail_bad_answer(err, "%s listed something without a usable id",
                                   list->kind->action);
     if (list->count == RECORD_LIMIT)

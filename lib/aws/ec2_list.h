@@ -16,12 +16,12 @@ struct pc_ec2_list_kind {
      * if PATH is of no use in any record.
      */
     int (*read_field)(struct pc_ec2_list *list, void *record, const char *path, const char *text);
-    /* Whether a record that has ended says what it is about. */
-    bool (*is_identified)(const void *record);
     /* Tell the caller. ERR is NULL on success, and otherwise COUNT is zero. */
     void (*deliver)(struct pc_ec2_list *list, const struct pcloud_error *err, const void *records,
                     size_t count);
     /* The rest is optional. */
+    /* Whether a record that has ended says what it is about. By default it begins with its id. */
+    bool (*is_identified)(const void *record);
     void (*free_record)(void *record);
     void (*restart)(struct pc_ec2_list *list); /* forget a record that was cut short */
     void (*clean_up)(struct pc_ec2_list *list);

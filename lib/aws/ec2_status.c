@@ -49,11 +49,6 @@ static int read_field(struct pc_ec2_list *list, void *record, const char *path, 
     return 0;
 }
 
-static bool is_identified(const void *record)
-{
-    return ((const struct pc_ec2_status *)record)->id[0] != '\0';
-}
-
 static void deliver(struct pc_ec2_list *list, const struct pcloud_error *err, const void *records,
                     size_t count)
 {
@@ -70,7 +65,6 @@ int pc_ec2_describe_statuses(struct pc_aws *aws, const struct pc_ec2_filter *fil
         .record_path = "instanceStatusSet/item",
         .record_size = sizeof(struct pc_ec2_status),
         .read_field = read_field,
-        .is_identified = is_identified,
         .deliver = deliver,
         .restart = forget_event,
     };

@@ -295,14 +295,7 @@ struct pc_cloud pc_ec2_cloud_operations(struct pc_ec2_cloud *ec2)
 static int add_region(struct pc_ec2_cloud *ec2, struct pc_loop *loop, const char *name,
                       struct pcloud_error *err)
 {
-    const struct pc_cluster *cluster = ec2->cluster;
-    const struct pc_aws_options options = {
-        .region = *name ? name : cluster->region,
-        .endpoint = cluster->endpoint,
-        .metadata_endpoint = cluster->metadata_endpoint,
-        .profile = cluster->profile,
-        .credentials_file = cluster->credentials_file,
-    };
+    const struct pc_aws_options options = pc_aws_options_for(ec2->cluster, name);
     struct pc_aws *aws = pc_aws_create(loop, &options, err);
 
     if (aws)
