@@ -38,7 +38,7 @@ struct pc_ec2_instance {
     char state_reason[64]; /* the code, such as Server.SpotInstanceTermination */
     enum pc_ec2_state state;
     pc_ms launch_time;
-    char *tags[PC_EC2_KEPT_TAGS]; /* values of the query's keep_tags, or NULL */
+    const char *tags[PC_EC2_KEPT_TAGS]; /* values of the query's keep_tags, or NULL */
 };
 
 typedef void pc_ec2_instances_f(void *arg, const struct pcloud_error *err,

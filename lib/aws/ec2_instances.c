@@ -12,11 +12,18 @@
 /* EC2 allows a value 256 characters, each of up to four bytes. */
 #define TAG_SIZE (4 * 256 + 1)
 
+/* Neighbours in a list nearly always have the same values, and share them. */
+struct tag_value {
+    struct tag_value *older;
+    char text[];
+};
+
 struct instance_list {
     struct pc_ec2_list base;
     pc_ec2_instances_f *done;
     void *arg;
     struct pc_buf keep_tags[PC_EC2_KEPT_TAGS];
+    struct tag_value *kept_values[PC_EC2_KEPT_TAGS];
     /* The parts of a tag or an interface come in any order, so they wait here for its end. */
     char tag_key[TAG_SIZE];
     char tag_value[TAG_SIZE];
@@ -45,13 +52,27 @@ static enum pc_ec2_state state_named(const char *name)
     return PC_EC2_UNKNOWN;
 }
 
+static const char *keep_value(struct tag_value **newest, const char *text)
+{
+    if (!*newest || !pc_equal((*newest)->text, text)) {
+        size_t size = strlen(text) + 1;
+        struct tag_value *value = malloc(sizeof(*value) + size);
+        if (!value)
+            return NULL;
+        memcpy(value->text, text, size);
+        value->older = *newest;
+        *newest = value;
+    }
+    return (*newest)->text;
+}
+
 static int end_tag(struct instance_list *self, struct pc_ec2_instance *instance)
 {
     for (size_t i = 0; i < PC_EC2_KEPT_TAGS; i++) {
         const char *wanted = self->keep_tags[i].data;
         if (!wanted || instance->tags[i] || !pc_equal(wanted, self->tag_key))
             continue;
-        instance->tags[i] = strdup(self->tag_value);
+        instance->tags[i] = keep_value(&self->kept_values[i], self->tag_value);
         if (!instance->tags[i])
             return -1;
     }
@@ -102,10 +123,10 @@ static int read_field(struct pc_ec2_list *list, void *record, const char *path, 
     struct instance_list *self = (struct instance_list *)list;
     struct pc_ec2_instance *instance = record;
 
-    if (pc_starts_with(path, INTERFACE))
-        return read_interface(&self->interface, instance, path + strlen(INTERFACE), text);
     if (pc_starts_with(path, TAG))
         return read_tag(self, instance, path + strlen(TAG), text);
+    if (pc_starts_with(path, INTERFACE))
+        return read_interface(&self->interface, instance, path + strlen(INTERFACE), text);
     if (pc_equal(path, "instanceId"))
         pc_ec2_read_id(instance->id, sizeof(instance->id), text);
     else if (pc_equal(path, "instanceType"))
@@ -127,14 +148,6 @@ static int read_field(struct pc_ec2_list *list, void *record, const char *path, 
     return 0;
 }
 
-static void free_record(void *record)
-{
-    struct pc_ec2_instance *instance = record;
-
-    for (size_t i = 0; i < PC_EC2_KEPT_TAGS; i++)
-        free(instance->tags[i]);
-}
-
 static void restart(struct pc_ec2_list *list)
 {
     struct instance_list *self = (struct instance_list *)list;
@@ -145,8 +158,15 @@ static void restart(struct pc_ec2_list *list)
 
 static void clean_up(struct pc_ec2_list *list)
 {
-    for (size_t i = 0; i < PC_EC2_KEPT_TAGS; i++)
-        pc_buf_free(&((struct instance_list *)list)->keep_tags[i]);
+    struct instance_list *self = (struct instance_list *)list;
+
+    for (size_t i = 0; i < PC_EC2_KEPT_TAGS; i++) {
+        pc_buf_free(&self->keep_tags[i]);
+        for (struct tag_value *value = self->kept_values[i], *older; value; value = older) {
+            older = value->older;
+            free(value);
+        }
+    }
 }
 
 static void deliver(struct pc_ec2_list *list, const struct pcloud_error *err, const void *records,
@@ -170,8 +190,8 @@ static void deliver_launch(struct pc_ec2_list *list, const struct pcloud_error *
 }
 
 #define INSTANCE_RECORDS                                                                           \
-    .record_size = sizeof(struct pc_ec2_instance), .read_field = read_field,                       \
-    .free_record = free_record, .restart = restart, .clean_up = clean_up
+    .record_size = sizeof(struct pc_ec2_instance), .read_field = read_field, .restart = restart,   \
+    .clean_up = clean_up
 
 static struct instance_list *create(const struct pc_ec2_list_kind *kind, pc_ec2_instances_f *done,
                                     void *arg)

@@ -78,23 +78,31 @@ void pc_ec2_answer_with_instances(void *arg, const struct pcloud_error *err,
 {
     struct pc_question *question = arg;
     struct pc_sighting *sightings = pc_xcalloc(count, sizeof(*sightings));
+    /* Neighbours share a name, so most of this is never touched. */
     char(*groups)[2 * PC_NODE_NAME_SIZE] = pc_xcalloc(count, sizeof(*groups));
+    size_t group_count = 0;
+    const char *const *named = NULL; /* the tags that the last group was made of */
     size_t kept = 0;
 
     for (size_t i = 0; i < count && !err; i++) {
         const struct pc_ec2_instance *instance = &instances[i];
-        char *const *tags = instance->tags;
+        const char *const *tags = instance->tags;
         if (!*instance->id)
             continue;
-        if (tags[KEPT_QUEUE] && tags[KEPT_RESOURCE])
-            PC_FORMAT(groups[i], "%s/%s", tags[KEPT_QUEUE], tags[KEPT_RESOURCE]);
+        bool has_group = tags[KEPT_QUEUE] && tags[KEPT_RESOURCE];
+        if (has_group && !(named && pc_equal(named[KEPT_QUEUE], tags[KEPT_QUEUE]) &&
+                           pc_equal(named[KEPT_RESOURCE], tags[KEPT_RESOURCE]))) {
+            pc_format(groups[group_count++], sizeof(*groups), "%s/%s", tags[KEPT_QUEUE],
+                      tags[KEPT_RESOURCE]);
+            named = tags;
+        }
         sightings[kept++] = (struct pc_sighting){
             .id = instance->id,
             .address = instance->address,
             .type = instance->type,
             .subnet = instance->subnet,
             .token = tags[KEPT_TOKEN] ? tags[KEPT_TOKEN] : instance->client_token,
-            .group = groups[i],
+            .group = has_group ? groups[group_count - 1] : "",
             .state_reason = instance->state_reason,
             .state = state_of(instance->state),
             .stranger = !tags[KEPT_ID] || !pc_equal(tags[KEPT_ID], question->ec2->cluster->id),
