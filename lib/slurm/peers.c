@@ -12,6 +12,13 @@
 #include "util/map.h"
 #include "util/text.h"
 
+/* The parts of a job that hold nodes, and all of those nodes. */
+struct holding {
+    uint32_t *parts;
+    size_t part_count;
+    struct pc_buf nodes;
+};
+
 static void add_peer(struct pc_peers *peers, const char *name, const char *address)
 {
     struct in_addr parsed;
@@ -30,12 +37,13 @@ static void add_peer(struct pc_peers *peers, const char *name, const char *addre
 /* Exported, but not declared. */
 extern void slurm_free_node_alias_addrs(slurm_node_alias_addrs_t *addresses);
 
-static int ask_for_addresses(char *hostlist, struct pc_peers *peers, struct pcloud_error *err)
+static int ask_for_addresses(const struct holding *holding, struct pc_peers *peers,
+                             struct pcloud_error *err)
 {
     slurm_node_alias_addrs_t *answer = NULL;
     struct pc_strings names = { 0 };
 
-    if (slurm_get_node_alias_addrs(hostlist, &answer) != SLURM_SUCCESS || !answer)
+    if (slurm_get_node_alias_addrs(holding->nodes.data, &answer) != SLURM_SUCCESS || !answer)
         return pc_slurm_fail(err, "read the addresses of the job's nodes");
     int rc = pc_hostlist_expand(answer->node_list, &names, err);
     for (size_t i = 0; i < names.count && i < answer->node_cnt; i++) {
@@ -52,20 +60,56 @@ static int ask_for_addresses(char *hostlist, struct pc_peers *peers, struct pclo
 
 #else
 
-static int ask_for_addresses(char *hostlist, struct pc_peers *peers, struct pcloud_error *err)
+/* Slurm keeps "NAME:[ADDRESS]:HOSTNAME,..." with a job, unless it has cloud_dns or has restarted.
+ */
+static void take_aliases(uint32_t part, const struct pc_map *wanted, struct pc_peers *peers)
 {
-    struct pc_strings names = { 0 };
-    struct pc_map wanted = { 0 };
-    struct pc_look look = { 0 };
-    int rc = pc_hostlist_expand(hostlist, &names, err) < 0 ? -1 : pc_slurm_look(0, &look, err);
+    resource_allocation_response_msg_t *allocation = NULL;
 
-    for (size_t i = 0; i < names.count; i++)
-        pc_map_put(&wanted, names.items[i], names.items[i]);
+    if (slurm_allocation_lookup(part, &allocation) != SLURM_SUCCESS || !allocation)
+        return;
+    for (char *rest = allocation->alias_list, *entry; (entry = strsep(&rest, ","));) {
+        const char *name = strsep(&entry, ":");
+        if (entry && *entry++ == '[' && pc_map_get(wanted, name))
+            add_peer(peers, name, strsep(&entry, "]"));
+    }
+    slurm_free_resource_allocation_response_msg(allocation);
+}
+
+static int search_nodes(const struct pc_map *wanted, struct pc_peers *peers,
+                        struct pcloud_error *err)
+{
+    struct pc_look look;
+    int rc = pc_slurm_look(0, &look, err);
+
+    pc_peers_free(peers);
     for (size_t i = 0; i < look.node_count; i++) {
-        if (pc_map_get(&wanted, look.nodes[i].name))
+        if (pc_map_get(wanted, look.nodes[i].name))
             add_peer(peers, look.nodes[i].name, look.nodes[i].address);
     }
     pc_look_free(&look);
+    return rc;
+}
+
+/* Each node of the job asks, so reading all of a large cluster is the last resort. */
+static int ask_for_addresses(const struct holding *holding, struct pc_peers *peers,
+                             struct pcloud_error *err)
+{
+    struct pc_strings names = { 0 };
+    struct pc_map wanted = { 0 };
+    size_t wanted_count = 0;
+    int rc = pc_hostlist_expand(holding->nodes.data, &names, err);
+
+    for (size_t i = 0; i < names.count; i++) {
+        if (!pc_is_cloud_node_name(names.items[i]))
+            continue;
+        pc_map_put(&wanted, names.items[i], names.items[i]);
+        wanted_count++;
+    }
+    for (size_t i = 0; i < holding->part_count && peers->count < wanted_count; i++)
+        take_aliases(holding->parts[i], &wanted, peers);
+    if (peers->count < wanted_count)
+        rc = search_nodes(&wanted, peers, err);
     pc_map_free(&wanted);
     pc_hostlist_free(&names);
     return rc;
@@ -76,20 +120,25 @@ static int ask_for_addresses(char *hostlist, struct pc_peers *peers, struct pclo
 int pc_slurm_find_peers(uint32_t job, struct pc_peers *peers, struct pcloud_error *err)
 {
     job_info_msg_t *parts = NULL;
-    struct pc_buf nodes = { 0 };
+    struct holding holding = { 0 };
 
     if (slurm_load_job(&parts, PC_JOB_ARGUMENT(job), PC_SHOW) != SLURM_SUCCESS)
         return pc_slurm_fail(err, "read the job");
     for (uint32_t i = 0; i < parts->record_count; i++) {
         const slurm_job_info_t *part = &parts->job_array[i];
         /* The id of an array's last task brings all the others. */
-        if ((PC_JOB_ID(part) == job || part->het_job_id == job) && part->nodes && *part->nodes)
-            pc_buf_join(&nodes, ",", part->nodes);
+        if ((PC_JOB_ID(part) != job && part->het_job_id != job) || !part->nodes || !*part->nodes)
+            continue;
+        *PC_APPEND(holding.parts, holding.part_count) = PC_JOB_ID(part);
+        pc_buf_join(&holding.nodes, ",", part->nodes);
     }
     pc_free_jobs(parts);
-    pc_must_succeed(nodes.failed ? -1 : 0);
-    int rc = nodes.length ? ask_for_addresses(nodes.data, peers, err) : 0;
-    pc_buf_free(&nodes);
+    pc_must_succeed(holding.nodes.failed ? -1 : 0);
+    /* An earlier try may have left some. */
+    pc_peers_free(peers);
+    int rc = holding.part_count ? ask_for_addresses(&holding, peers, err) : 0;
+    pc_buf_free(&holding.nodes);
+    free(holding.parts);
     return rc;
 }
 
