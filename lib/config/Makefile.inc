@@ -24,9 +24,11 @@ lib_libconfig_la_SOURCES = \
 	lib/config/machine_schema.c lib/config/machine_schema.h \
 	lib/config/mounts.c \
 	lib/config/names.c lib/config/names.h \
+	lib/config/node_span.c lib/config/node_span.h \
 	lib/config/reason.c lib/config/reason.h \
 	lib/config/report.c lib/config/report.h \
 	lib/config/resource.c \
+	lib/config/roster.c lib/config/roster.h \
 	lib/config/schema.c lib/config/schema.h \
 	lib/config/schema_rows.h \
 	lib/config/site.c lib/config/site.h \

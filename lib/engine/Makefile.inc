@@ -38,6 +38,7 @@ lib_libservice_la_SOURCES = \
 	lib/engine/order_requests.c \
 	lib/engine/replies.c \
 	lib/engine/research.c lib/engine/research.h \
+	lib/engine/roster_post.c lib/engine/roster_post.h \
 	lib/engine/server.c lib/engine/server.h \
 	lib/engine/service.c lib/engine/service.h lib/engine/service_private.h \
 	lib/engine/service_outputs.c \

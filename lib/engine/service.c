@@ -82,8 +82,10 @@ static void on_pass(void *self)
     pc_update_job_table(&service->job_table, world, pc_engine_look(service->engine),
                         service->options.places->state);
     /* Each launch's answer makes a pass, but no node learns of its instance without a look. */
-    if (pc_engine_look(service->engine))
+    if (pc_engine_look(service->engine)) {
         pc_update_hosts_file(&service->hosts_file, world, service->options.places->state);
+        pc_update_roster(&service->roster, world, service->slurm);
+    }
     for (struct pc_waiter *waiter = LIST_FIRST(&service->waiters), *next; waiter; waiter = next) {
         struct pc_buf text = { 0 };
         bool ok = true;
@@ -268,6 +270,7 @@ static void give_up_control(struct pc_service *service)
     service->engine = NULL;
     service->store = NULL;
     service->hosts_file = (struct pc_hosts_file){ 0 };
+    service->roster.is_gone = false;
     service->file_has_changed = false;
 }
 

@@ -11,6 +11,7 @@
 #include "engine/engine.h"
 #include "engine/hosts_file.h"
 #include "engine/job_table.h"
+#include "engine/roster_post.h"
 #include "engine/server.h"
 #include "engine/service.h"
 #include "engine/slurm_thread.h"
@@ -32,6 +33,7 @@ struct pc_service {
     struct pc_service_options options;
     struct pc_slurm_thread *slurm;
     struct pc_server *server;
+    struct pc_roster_post roster;
     struct pc_timer wake;
     struct pc_timer restart;
     struct pc_timer standby;

@@ -10,6 +10,7 @@
 
 #include "policy/plan.h"
 #include "slurm/calls.h"
+#include "slurm/roster.h"
 #include "util/alloc.h"
 #include "util/clock.h"
 #include "util/error.h"
@@ -36,6 +37,9 @@ struct task {
     pc_changed_f *changed;
     struct pc_plan plan;
     pc_ms deadline;
+
+    char *keeper;
+    char *roster;
 
     void (*checked)(void *arg, bool in_control);
     int controller;
@@ -96,6 +100,8 @@ static void on_result(void *arg, int fd, PC_UNUSED short revents)
     pc_look_free(&task->look);
     pc_plan_free(&task->plan);
     free(task->nodes);
+    free(task->keeper);
+    free(task->roster);
     free(task);
 }
 
@@ -185,6 +191,23 @@ static void change(void *self, const struct pc_change *changes, size_t count, pc
                                  .arg = arg,
                                  .plan = { .changes = copies, .change_count = count },
                                  .deadline = pc_steady_now() + CHANGE_SHELF_LIFE });
+}
+
+static void work_post(struct task *task)
+{
+    if (!is_cancelled(task))
+        (void)pc_slurm_post_roster(task->keeper, task->roster, &task->err);
+}
+
+void pc_slurm_thread_post_roster(struct pc_slurm_thread *thread, const char *keeper,
+                                 const char *roster, pc_changed_f *done, void *arg)
+{
+    submit(thread, &(struct task){ .work = work_post,
+                                   .finish = finish_change,
+                                   .changed = done,
+                                   .arg = arg,
+                                   .keeper = pc_xstrdup(keeper),
+                                   .roster = pc_xstrdup(roster) });
 }
 
 static void work_check(struct task *task)

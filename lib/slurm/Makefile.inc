@@ -1,6 +1,5 @@
 noinst_LTLIBRARIES += lib/libslurmcalls.la
 lib_libslurmcalls_la_SOURCES = \
-	lib/config/node_span.c lib/config/node_span.h \
 	lib/slurm/calls.h \
 	lib/slurm/change.c \
 	lib/slurm/compat.h \
@@ -13,6 +12,7 @@ lib_libslurmcalls_la_SOURCES = \
 	lib/slurm/occupants.c \
 	lib/slurm/peers.c lib/slurm/peers.h \
 	lib/slurm/prolog.c lib/slurm/prolog.h \
+	lib/slurm/roster.c lib/slurm/roster.h \
 	lib/slurm/session.c
 lib_libslurmcalls_la_LIBADD = $(SLURM_LIBS)
 

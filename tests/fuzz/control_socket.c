@@ -182,6 +182,13 @@ void pc_slurm_thread_check_control(PC_UNUSED struct pc_slurm_thread *thread, PC_
     done(arg, false);
 }
 
+void pc_slurm_thread_post_roster(PC_UNUSED struct pc_slurm_thread *thread,
+                                 PC_UNUSED const char *keeper, PC_UNUSED const char *roster,
+                                 pc_changed_f *done, void *arg)
+{
+    done(arg, NULL);
+}
+
 void pc_slurm_thread_cancel(struct pc_slurm_thread *thread)
 {
     pc_timer_stop(thread->loop, &thread->timer);

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Node names, and our three readers of host lists. */
+/* Node names, and our three readers of host lists and the roster's. */
 #include "config/hostlist.h"
 #include "config/node_span.h"
+#include "config/roster.h"
 #include "fuzz.h"
 #include "slurm/hostlist.h"
 
@@ -32,6 +33,12 @@ static bool count_name(void *arg, const char *name)
     return ++tally->names < MOST_NAMES;
 }
 
+static bool check_guess(PC_UNUSED void *arg, const char *name)
+{
+    require(pc_is_cloud_node_name(name) && strlen(name) < PC_NODE_NAME_SIZE);
+    return true;
+}
+
 void fuzz_host_lists(const struct fuzz_input *input)
 {
     const char *list = input->parts[0].data;
@@ -39,6 +46,7 @@ void fuzz_host_lists(const struct fuzz_input *input)
     struct tally tally = { 0 };
     size_t spanned = 0;
 
+    pc_search_roster(list, "i-000aaaaa", check_guess, NULL);
     tally.span_count = pc_parse_spans(list, tally.spans, MOST_SPANS);
     for (int i = 0; i < tally.span_count; i++)
         spanned += pc_span_size(&tally.spans[i]);

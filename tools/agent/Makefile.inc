@@ -15,6 +15,7 @@ tools_agent_pcloud_agent_SOURCES = \
 	tools/agent/munge.c \
 	tools/agent/plan.c tools/agent/plan.h \
 	tools/agent/processes.c \
+	tools/agent/question.c tools/agent/question.h \
 	tools/agent/spot.c \
 	tools/agent/watch.c
 tools_agent_pcloud_agent_LDADD = lib/libwatchdog.la lib/libpcloud.la $(JANSSON_LIBS) \
@@ -34,3 +35,7 @@ tests_unit_watchdog_LDADD = lib/libwatchdog.la lib/libpcloud.la $(CMOCKA_LIBS)
 unit_tests += tests/unit/agent_boot
 tests_unit_agent_boot_SOURCES = tests/unit/agent_boot.c tools/agent/child.c tools/agent/plan.c
 tests_unit_agent_boot_LDADD = lib/libutil.la $(JANSSON_LIBS) $(CMOCKA_LIBS)
+
+unit_tests += tests/unit/question
+tests_unit_question_SOURCES = tests/unit/question.c tools/agent/question.c
+tests_unit_question_LDADD = lib/libwatchdog.la lib/libpcloud.la $(CMOCKA_LIBS)

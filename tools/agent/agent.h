@@ -12,6 +12,7 @@
 #include "config/reason.h"
 #include "plan.h"
 #include "policy/watchdog.h"
+#include "question.h"
 #include "slurm_module.h"
 
 #define AGENT_RUN_DIR "/run/pcloud"
@@ -59,6 +60,7 @@ struct agent {
     struct agent_terms terms;
     struct agent_lookout *lookout; /* NULL unless on Spot */
     char name[PC_NODE_NAME_SIZE];
+    struct question question;
     struct pc_watchdog watchdog;
     pc_ms started_at;
     pc_ms phase_began_at;

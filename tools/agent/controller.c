@@ -17,8 +17,6 @@
 #include "util/text.h"
 
 #define USUAL_PORT 6817
-#define FIRST_PAUSE (PC_SECOND / 10)
-#define LONGEST_PAUSE (5 * PC_SECOND)
 /* An instance may wait long for the rest of its job's, if EC2 throttles their launch. */
 #define NAMELESS_PATIENCE PC_HOUR
 /* A controller that crashes, or whose munged restarts, refuses too, but only for a moment. */
@@ -162,15 +160,9 @@ int agent_open_slurm(struct agent *agent, struct pcloud_error *err)
 
 int agent_ask_for_name(struct agent *agent, struct pcloud_error *err)
 {
-    struct pc_look look;
-    int rc = agent->slurm->look(0, &look, err);
-
-    for (size_t i = 0; i < look.node_count && !*agent->name; i++) {
-        if (pc_is_own_node(&look.nodes[i], &agent->self))
-            PC_COPY(agent->name, look.nodes[i].name);
-    }
-    agent->slurm->free_look(&look);
-    return rc;
+    agent->question.distrusts_roster = agent->has_served;
+    return question_ask(&agent->question, agent->slurm, &agent->self, pc_steady_now(), agent->name,
+                        err);
 }
 
 struct refusals {
@@ -226,7 +218,7 @@ int agent_find_name(struct agent *agent)
             if (agent_power_off(agent, "it has waited too long for a name") == 0)
                 return -1;
         }
-        agent_pause(agent, pc_backoff(FIRST_PAUSE, tries, LONGEST_PAUSE));
+        agent_pause(agent, question_pause(&agent->question, tries));
     }
     return agent->stopping ? -1 : 0;
 }

@@ -4,6 +4,7 @@
 #define PCLOUD_TOOLS_AGENT_SLURM_MODULE_H
 
 #include "slurm/calls.h"
+#include "slurm/roster.h"
 
 #define AGENT_SLURM_MODULE PC_PLUGIN_DIR "/agent_slurm.so"
 #define AGENT_SLURM_SYMBOL "agent_slurm_calls"
@@ -17,8 +18,11 @@ struct agent_controller {
 struct agent_slurm {
     const char *release; /* of pcloud; this comes first in every one */
     __typeof__(pc_slurm_init) *init;
-    /* The error's code is "Refused" if it looks like a fault of munge's or of the release. */
+    /* Their error's code is "Refused" if it looks like a fault of munge's or of the release. */
+    __typeof__(pc_slurm_find_keeper) *find_keeper;
+    __typeof__(pc_slurm_read_comment) *read_comment;
     __typeof__(pc_slurm_look) *look;
+
     __typeof__(pc_slurm_look_at_node) *look_at_node;
     __typeof__(pc_look_free) *free_look;
     __typeof__(pc_slurm_change) *change;

@@ -1,0 +1,232 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The roster, and what an agent asks of slurmctld to find its name. */
+#include "../../tools/agent/question.h"
+
+#include <stdlib.h>
+
+#include "config/roster.h"
+#include "unit.h"
+#include "util/alloc.h"
+#include "util/error.h"
+#include "util/text.h"
+
+#define OUR_ID "i-0123456789abcdef0"
+#define LOOKALIKE_ID "i-0fedcba98765cdef0"
+#define START (1000000 * PC_SECOND)
+
+static const struct pc_identity self = { OUR_ID, "10.1.0.4" };
+
+static bool add_name(void *names, const char *name)
+{
+    pc_buf_printf(names, "%s ", name);
+    return true;
+}
+
+static void a_roster_has_the_form_that_older_agents_read(UNUSED_STATE)
+{
+    struct pc_roster roster = pc_empty_roster();
+
+    assert_true(pc_is_roster(roster.text.data));
+    pc_add_to_roster(&roster, "q-dy-c-9", "i-000aaaaa");
+    pc_add_to_roster(&roster, "q-dy-c-10", OUR_ID);
+    pc_add_to_roster(&roster, "q-dy-c-11", "q-dy-c-11");
+    pc_add_to_roster(&roster, "q-dy-c-12", "i-000bbbbb");
+    pc_add_to_roster(&roster, "q-dy-d-13", "i-000ccccc");
+    assert_string_equal(roster.text.data,
+                        "pcloud-roster q-dy-c-9:aaaaacdef0 q-dy-c-12:bbbbb q-dy-d-13:ccccc");
+    pc_buf_free(&roster.text);
+}
+
+static void a_search_finds_whole_tags_and_skips_what_is_malformed(UNUSED_STATE)
+{
+    static const char *const cases[][2] = {
+        { "pcloud-roster", "" },
+        { "pcloud-roster q-dy-c-9:aaaaacdef0", "q-dy-c-10 " },
+        { "pcloud-roster q-st-c-1:cdef0cdef0 q-dy-c-7:cdef0", "q-st-c-1 q-st-c-2 q-dy-c-7 " },
+        { "pcloud-roster q-dy-c-1:acdef0aaaa", "" },
+        { "pcloud-roster q-dy-c-1:aaaaacdef", "" },
+        { "pcloud-roster  : x :cdef0 login:cdef0 q-dy-c-1: q-dy-c-3:cdef0 ", "q-dy-c-3 " },
+        { "pcloud-rosters q-dy-c-1:cdef0", "" },
+        { "rack q-dy-c-1:cdef0", "" },
+    };
+
+    for (size_t i = 0; i < PC_COUNT(cases); i++) {
+        struct pc_buf names = { 0 };
+        pc_search_roster(cases[i][0], OUR_ID, add_name, &names);
+        assert_string_equal(pc_buf_text(&names), cases[i][1]);
+        pc_buf_free(&names);
+    }
+}
+
+/* Its nodes are q-dy-c-N. The second has LOOKALIKE_ID, and this instance's address. */
+static struct controller {
+    size_t node_count;
+    size_t own_node; /* or 0 */
+    const char *comment;
+    bool is_down;
+    unsigned searches;
+    unsigned small_calls;
+} controller;
+
+static int answer(unsigned *calls, struct pcloud_error *err)
+{
+    ++*calls;
+    return controller.is_down ? pc_fail(err, "down") : 0;
+}
+
+static void add_node(struct pc_look *look, size_t number)
+{
+    *PC_APPEND(look->nodes, look->node_count) = (struct pc_node_report){
+        .name = pc_xasprintf("q-dy-c-%zu", number),
+        .hostname = number == controller.own_node ? OUR_ID
+                    : number == 2                 ? LOOKALIKE_ID
+                                                  : "",
+        .address = number == 2 ? "10.1.0.4" : PC_PLACEHOLDER_ADDRESS,
+        .power = PC_POWER_STARTING,
+    };
+}
+
+static int find_keeper(char keeper[PC_NODE_NAME_SIZE], struct pcloud_error *err)
+{
+    pc_copy(keeper, PC_NODE_NAME_SIZE, controller.is_down ? "" : "q-dy-c-1");
+    return answer(&controller.small_calls, err);
+}
+
+static int read_comment(PC_UNUSED const char *node, char **comment, struct pcloud_error *err)
+{
+    *comment = controller.is_down ? NULL : pc_xstrdup(controller.comment);
+    return answer(&controller.small_calls, err);
+}
+
+static int look_at_all(PC_UNUSED unsigned parts, struct pc_look *look, struct pcloud_error *err)
+{
+    *look = (struct pc_look){ 0 };
+    for (size_t number = 1; number <= controller.node_count; number++)
+        add_node(look, number);
+    return answer(&controller.searches, err);
+}
+
+static int look_at_node(const char *name, struct pc_look *look, struct pcloud_error *err)
+{
+    *look = (struct pc_look){ 0 };
+    add_node(look, pc_span_of(name).first);
+    return answer(&controller.small_calls, err);
+}
+
+static void free_look(struct pc_look *look)
+{
+    for (size_t i = 0; i < look->node_count; i++)
+        free(look->nodes[i].name);
+    free(look->nodes);
+}
+
+static const struct agent_slurm slurm = { .find_keeper = find_keeper,
+                                          .read_comment = read_comment,
+                                          .look = look_at_all,
+                                          .look_at_node = look_at_node,
+                                          .free_look = free_look };
+
+/* Ask as the agent does, for DURATION at most. Returns how long it took. */
+static pc_ms ask_for(pc_ms duration, struct question *question, char name[PC_NODE_NAME_SIZE])
+{
+    pc_ms now = START;
+
+    for (unsigned tries = 1; now <= START + duration; now += question_pause(question, tries++)) {
+        assert_int_equal(question_ask(question, &slurm, &self, now, name, NULL), 0);
+        if (*name)
+            break;
+    }
+    return now - START;
+}
+
+static void only_the_node_with_this_instance_is_taken(UNUSED_STATE)
+{
+    static const struct {
+        const char *comment;
+        size_t own_node;
+        const char *name;
+        unsigned small_calls;
+        unsigned searches;
+    } cases[] = {
+        { "pcloud-roster q-dy-c-3:cdef0", 3, "q-dy-c-3", 3, 0 },
+        { "pcloud-roster q-dy-c-2:cdef0cdef0cdef0", 3, "q-dy-c-3", 4, 0 },
+        { "pcloud-roster q-dy-c-2:cdef0", 7, "q-dy-c-7", 3, 1 },
+        { "pcloud-roster q-dy-c-2:cdef0", 0, "", 3, 1 },
+        { "pcloud-roster", 0, "", 2, 0 },
+        { "", 7, "q-dy-c-7", 2, 1 },
+        { "rack 4", 7, "q-dy-c-7", 2, 1 },
+    };
+
+    for (size_t i = 0; i < PC_COUNT(cases); i++) {
+        char name[PC_NODE_NAME_SIZE] = "";
+        controller = (struct controller){ .node_count = PC_ROSTER_LEAST_NODES,
+                                          .own_node = cases[i].own_node,
+                                          .comment = cases[i].comment };
+        ask_for(0, &(struct question){ 0 }, name);
+        assert_string_equal(name, cases[i].name);
+        assert_int_equal(controller.small_calls, cases[i].small_calls);
+        assert_int_equal(controller.searches, cases[i].searches);
+    }
+}
+
+static void a_long_wait_makes_few_searches_of_a_large_cluster(UNUSED_STATE)
+{
+    static const struct {
+        size_t node_count;
+        const char *comment;
+        unsigned fewest;
+        unsigned most;
+    } cases[] = {
+        { PC_ROSTER_LEAST_NODES, "pcloud-roster", 2, 2 },
+        { PC_ROSTER_LEAST_NODES, "pcloud-roster q-dy-c-2:cdef0", 28, 34 },
+        { PC_ROSTER_LEAST_NODES, "", 28, 34 },
+        { PC_ROSTER_LEAST_NODES - 1, "", 360, 370 },
+    };
+
+    for (size_t i = 0; i < PC_COUNT(cases); i++) {
+        char name[PC_NODE_NAME_SIZE] = "";
+        controller =
+            (struct controller){ .node_count = cases[i].node_count, .comment = cases[i].comment };
+        ask_for(30 * PC_MINUTE, &(struct question){ 0 }, name);
+        assert_string_equal(name, "");
+        assert_in_range(controller.searches, cases[i].fewest, cases[i].most);
+    }
+}
+
+static void a_node_that_the_roster_lacks_is_found_all_the_same(UNUSED_STATE)
+{
+    for (int distrusts = 0; distrusts < 2; distrusts++) {
+        char name[PC_NODE_NAME_SIZE] = "";
+        controller = (struct controller){ .node_count = PC_ROSTER_LEAST_NODES,
+                                          .own_node = 7,
+                                          .comment = "pcloud-roster" };
+        pc_ms took = ask_for(PC_HOUR, &(struct question){ .distrusts_roster = distrusts }, name);
+        assert_string_equal(name, "q-dy-c-7");
+        assert_true(took <= (distrusts ? 0 : 130 * PC_SECOND));
+    }
+}
+
+static void a_failure_is_told_and_starts_no_search(UNUSED_STATE)
+{
+    char name[PC_NODE_NAME_SIZE] = "";
+    struct pcloud_error err;
+
+    controller = (struct controller){ .is_down = true };
+    assert_int_equal(question_ask(&(struct question){ 0 }, &slurm, &self, START, name, &err), -1);
+    assert_string_equal(err.message, "down");
+    assert_int_equal(controller.searches, 0);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_roster_has_the_form_that_older_agents_read),
+        cmocka_unit_test(a_search_finds_whole_tags_and_skips_what_is_malformed),
+        cmocka_unit_test(only_the_node_with_this_instance_is_taken),
+        cmocka_unit_test(a_long_wait_makes_few_searches_of_a_large_cluster),
+        cmocka_unit_test(a_node_that_the_roster_lacks_is_found_all_the_same),
+        cmocka_unit_test(a_failure_is_told_and_starts_no_search),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
