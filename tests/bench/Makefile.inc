@@ -3,7 +3,12 @@
 BENCH_INTERPRETER = /usr/bin/python3
 
 bench: all
+	$(MAKE) $(AM_MAKEFLAGS) tests/bench/ask >/dev/null
 	$(MAKE) $(AM_MAKEFLAGS) install >/dev/null
 	PCLOUD_BUILD='$(abs_builddir)' PCLOUD_PREFIX='$(prefix)' PYTHONPATH='$(abs_top_srcdir)/tests' \
 		$(BENCH_INTERPRETER) -B -m bench $(BENCH_FLAGS)
 .PHONY: bench
+
+check_PROGRAMS += tests/bench/ask
+tests_bench_ask_SOURCES = tests/bench/ask.c tools/agent/question.c
+tests_bench_ask_LDADD = lib/libslurmcalls.la lib/libwatchdog.la lib/libpcloud.la

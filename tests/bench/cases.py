@@ -4,7 +4,8 @@
 from functools import partial
 from typing import Callable, Iterable
 
-from . import answers, fast_start, growth, hook_latency, resume, watching
+from . import (answers, fast_start, growth, hook_latency, resume, slurmctld_cost, submissions,
+               watching)
 from .report import Options, Row
 from .resume import Load
 
@@ -35,4 +36,9 @@ TABLES: dict[str, dict[str, Case]] = {
     },
     "Answering questions": {"answers": partial(answers.stalls, 50_000)},
     "Starting a job": {"fast-start": fast_start.compare},
+    "What it costs slurmctld": {
+        "slurmctld-calls": partial(slurmctld_cost.calls, 10_000),
+        "slurmctld-prologs": partial(slurmctld_cost.prologs, 10_000),
+        "slurmctld-sbatch": partial(submissions.compare, 10_000),
+    },
 }

@@ -1,0 +1,98 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Asks slurmctld what many nodes would, with their own code, for slurmctld_cost.py.
+ *
+ * Each line of input is a question and its subject, and gets a line of output:
+ *   name INSTANCE    the agent's first asking: the name, if any
+ *   again INSTANCE   a later asking by an agent that is waiting
+ *   glance NODE      the agent's periodic look: the number of nodes
+ *   peers JOB        pcloud-hosts: the number of addresses
+ *   ready JOB        pcloud-ready: 1 if it would go on waiting
+ */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "../../tools/agent/question.h"
+#include "slurm/peers.h"
+#include "slurm/prolog.h"
+#include "util/clock.h"
+#include "util/error.h"
+#include "util/text.h"
+
+static const struct agent_slurm slurm = { .find_keeper = pc_slurm_find_keeper,
+                                          .read_comment = pc_slurm_read_comment,
+                                          .look = pc_slurm_look,
+                                          .look_at_node = pc_slurm_look_at_node,
+                                          .free_look = pc_look_free };
+
+static int ask_for_name(const char *instance, struct question *question, struct pcloud_error *err)
+{
+    struct pc_identity self = { 0 };
+    char name[PC_NODE_NAME_SIZE] = "";
+
+    PC_COPY(self.instance, instance);
+    int rc = question_ask(question, &slurm, &self, pc_steady_now(), name, err);
+    puts(name);
+    return rc;
+}
+
+static int glance(const char *node, struct pcloud_error *err)
+{
+    struct pc_look look;
+    int rc = pc_slurm_look_at_node(node, &look, err);
+
+    printf("%zu\n", look.node_count);
+    pc_look_free(&look);
+    return rc;
+}
+
+static int find_peers(uint32_t job, struct pcloud_error *err)
+{
+    struct pc_peers peers = { 0 };
+    int rc = pc_slurm_find_peers(job, &peers, err);
+
+    printf("%zu\n", peers.count);
+    pc_peers_free(&peers);
+    return rc;
+}
+
+static int await_nodes(uint32_t job, struct pcloud_error *err)
+{
+    struct pc_job_wait wait = { .job = job };
+    int rc = pc_slurm_job_awaits_nodes(&wait, err);
+
+    printf("%d\n", rc);
+    pc_hostlist_free(&wait.nodes);
+    return rc;
+}
+
+static int ask(const char *kind, const char *subject, struct pcloud_error *err)
+{
+    static struct question waiting;
+    long long job = 0;
+
+    if (pc_equal(kind, "name"))
+        return ask_for_name(subject, &(struct question){ 0 }, err);
+    if (pc_equal(kind, "again"))
+        return ask_for_name(subject, &waiting, err);
+    if (pc_equal(kind, "glance"))
+        return glance(subject, err);
+    if (pc_parse_integer(subject, 1, UINT32_MAX, &job) == 0 && pc_equal(kind, "peers"))
+        return find_peers((uint32_t)job, err);
+    if (job && pc_equal(kind, "ready"))
+        return await_nodes((uint32_t)job, err);
+    return pc_fail(err, "cannot ask '%s %s'", kind, subject);
+}
+
+int main(void)
+{
+    struct pcloud_error err;
+
+    pc_slurm_init(NULL);
+    for (char kind[16], subject[64]; scanf("%15s %63s", kind, subject) == 2;) {
+        if (ask(kind, subject, &err) < 0) {
+            (void)fprintf(stderr, "%s\n", err.message);
+            return EXIT_FAILURE;
+        }
+    }
+    return fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+}

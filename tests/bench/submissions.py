@@ -1,0 +1,127 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""What the job_submit and SPANK plugins add to sbatch.
+
+Two slurmctlds run side by side, alike but for the plugins, and take submissions in turns, so that
+the machine's moods meet both. The jobs are held, which makes the plugins' share its largest.
+"""
+
+import functools
+import itertools
+import os
+import re
+import shutil
+import statistics
+import subprocess
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Iterator
+
+from sandbox import layout, slurm_conf
+from sandbox.cluster import Sandbox
+
+from . import meter
+from .report import Options, Row
+from .rig import Rig, on_rig, require
+
+_TURNS = 120
+_TARGET = 2
+_EMPTY_PLUGIN = "#include <slurm/spank.h>\nSPANK_PLUGIN(empty, 1)\n"
+
+
+@dataclass
+class Side:
+    conf: Path
+    slurmctld: int
+    walls: list[float] = field(default_factory=list)
+    client_cpus: list[float] = field(default_factory=list)
+    server_cpus: list[float] = field(default_factory=list)
+
+    def submit(self, box: Sandbox) -> None:
+        environment = {**box.environment, "SLURM_CONF": str(self.conf)}
+        server_cpu = meter.cpu_seconds(self.slurmctld)
+        began = time.perf_counter()
+        child = os.posix_spawnp("sbatch", ["sbatch", "--quiet", "--hold", "--wrap=true"],
+                                environment)
+        _, status, usage = os.wait4(child, 0)
+        self.walls.append(time.perf_counter() - began)
+        self.client_cpus.append(usage.ru_utime + usage.ru_stime)
+        self.server_cpus.append(meter.cpu_seconds(self.slurmctld) - server_cpu)
+        require(status == 0, "sbatch failed")
+
+
+def _start_plain_twin(box: Sandbox) -> Side:
+    root = box.paths.root / "twin"
+    shutil.copytree(box.paths.etc, root, ignore=shutil.ignore_patterns("*plugstack*"))
+    (root / "state").mkdir()
+    generated = root / box.paths.generated_conf.name
+    generated.write_text(slurm_conf.without_plugin(generated.read_text()))
+    conf = root / "slurm.conf"
+    text = conf.read_text()
+    for key, value in (("SlurmctldPort", layout.SLURMCTLD_PORT - 1),
+                       ("StateSaveLocation", root / "state"), ("SlurmctldLogFile", root / "log"),
+                       ("SlurmctldPidFile", root / "pid")):
+        text = re.sub(f"^{key}=.*", f"{key}={value}", text, flags=re.MULTILINE)
+    conf.write_text(text)
+    environment = {"SLURM_CONF": str(conf)}
+    twin = box.spawn("slurmctld", "-D", env=environment, stdout=subprocess.DEVNULL,
+                     stderr=subprocess.DEVNULL)
+    box.wait("the second slurmctld", lambda: "is UP" in
+             box.run("scontrol", "ping", env=environment, check=False).stdout)
+    return Side(conf, twin.pid)
+
+
+def _with_empty_plugin(box: Sandbox, plain: Side) -> Side:
+    """What sbatch pays to load any SPANK plugin at all."""
+    root = box.paths.root / "empty"
+    shutil.copytree(plain.conf.parent, root, ignore=shutil.ignore_patterns("state"))
+    box.run("cc", "-shared", "-fPIC", "-x", "c", "-o", root / "empty.so", "-", input=_EMPTY_PLUGIN)
+    (root / "plugstack.conf").write_text(f"required {root}/empty.so\n")
+    return Side(root / "slurm.conf", plain.slurmctld)
+
+
+def _has_plugins(box: Sandbox, side: Side) -> tuple[bool, bool]:
+    """The SPANK plugin offers an option, and the other explains a node that does not exist."""
+    def told(*options: str) -> str:
+        result = box.run("sbatch", *options, env={"SLURM_CONF": str(side.conf)}, check=False)
+        return result.stdout + result.stderr
+    return ("--capacity" in told("--help"),
+            "pcloud: there is no node" in told("--nodelist=q0-dy-none-1", "--wrap=true"))
+
+
+def _measure(options: Options, rig: Rig) -> list[list[Side]]:
+    box = rig.box
+    assert box.slurmctld
+    ours = Side(box.paths.slurm_conf, box.slurmctld.pid)
+    plain = _start_plain_twin(box)
+    box.wait("the plugins", lambda: all(_has_plugins(box, ours)))
+    require(not any(_has_plugins(box, plain)), "the second slurmctld has a plugin")
+
+    models = [plain, ours, _with_empty_plugin(box, plain)]
+
+    def take_turns() -> list[Side]:
+        sides = [Side(each.conf, each.slurmctld) for each in models]
+        for order in itertools.islice(itertools.cycle(itertools.permutations(sides)), _TURNS):
+            for side in order:
+                side.submit(box)
+        return sides
+    return options.samples(5, take_turns)
+
+
+def compare(nodes: int, options: Options) -> Iterator[Row]:
+    rounds = on_rig(functools.partial(_measure, options), nodes)
+
+    def medians(figure: str, side: int) -> list[float]:
+        return [1000 * statistics.median(getattr(sides[side], figure)) for sides in rounds]
+
+    def excess(figure: str, side: int) -> list[float]:
+        return [100 * (it / plain - 1)
+                for it, plain in zip(medians(figure, side), medians(figure, 0))]
+
+    for work, figure in ((f"sbatch with {nodes:,} nodes and no plugin", "walls"),
+                         ("sbatch's own CPU", "client_cpus")):
+        yield Row(work, "ms", medians(figure, 0))
+        yield Row("- more with both of pcloud's", "%", excess(figure, 1), target=_TARGET)
+        yield Row("- more with an empty SPANK plugin", "%", excess(figure, 2))
+    yield Row("slurmctld's CPU for it", "ms", medians("server_cpus", 0))
+    yield Row("- more with both of pcloud's", "%", excess("server_cpus", 1), target=_TARGET)
