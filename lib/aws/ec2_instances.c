@@ -141,8 +141,6 @@ static int read_field(struct pc_ec2_list *list, void *record, const char *path, 
         PC_COPY(instance->state_reason, text);
     else if (pc_equal(path, "instanceState/name") || pc_equal(path, "currentState/name"))
         instance->state = state_named(text);
-    else if (pc_equal(path, "launchTime"))
-        instance->launch_time = pc_ec2_read_date(text);
     else
         return PC_XML_IGNORE;
     return 0;

@@ -17,12 +17,6 @@ struct record_list {
     char tag_value[260];
 };
 
-/* Each of these records begins with its id or name. */
-static bool is_identified(const void *record)
-{
-    return *(const char *)record != '\0';
-}
-
 static void deliver(struct pc_ec2_list *list, const struct pcloud_error *err, const void *records,
                     size_t count)
 {
@@ -40,7 +34,7 @@ static void forget_tag(struct pc_ec2_list *list)
 
 #define RECORDS(path, type, reader)                                                                \
     .record_path = (path), .record_size = sizeof(type), .read_field = (reader),                    \
-    .is_identified = is_identified, .deliver = deliver, .restart = forget_tag
+    .deliver = deliver, .restart = forget_tag
 
 static struct pc_ec2_list *create(const struct pc_ec2_list_kind *kind, pc_ec2_records_f *done,
                                   void *arg)

@@ -22,11 +22,6 @@ static int read_field(struct pc_ec2_list *list PC_UNUSED, void *record, const ch
     return 0;
 }
 
-static bool is_identified(const void *record)
-{
-    return ((const struct pc_ec2_subnet *)record)->id[0] != '\0';
-}
-
 static void deliver(struct pc_ec2_list *list, const struct pcloud_error *err, const void *records,
                     size_t count)
 {
@@ -43,7 +38,6 @@ int pc_ec2_describe_subnets(struct pc_aws *aws, const char *const *ids, size_t c
         .record_path = "subnetSet/item",
         .record_size = sizeof(struct pc_ec2_subnet),
         .read_field = read_field,
-        .is_identified = is_identified,
         .deliver = deliver,
         .id_parameter = "SubnetId",
         .batch_size = 100,

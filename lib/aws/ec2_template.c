@@ -61,11 +61,6 @@ static int read_field(struct pc_ec2_list *list, void *record, const char *path, 
     return template->interfaces.failed ? -1 : 0;
 }
 
-static bool is_identified(const void *record)
-{
-    return ((const struct pc_ec2_template *)record)->version[0] != '\0';
-}
-
 static void free_record(void *record)
 {
     pc_buf_free(&((struct pc_ec2_template *)record)->interfaces);
@@ -97,7 +92,6 @@ int pc_ec2_describe_template(struct pc_aws *aws, const struct pc_ec2_launch *lau
         .record_path = "launchTemplateVersionSet/item",
         .record_size = sizeof(struct pc_ec2_template),
         .read_field = read_field,
-        .is_identified = is_identified,
         .deliver = deliver,
         .free_record = free_record,
         .restart = restart,

@@ -46,11 +46,6 @@ static int read_field(struct pc_ec2_list *list PC_UNUSED, void *record, const ch
     return 0;
 }
 
-static bool is_identified(const void *record)
-{
-    return ((const struct pc_instance_type *)record)->name[0] != '\0';
-}
-
 static void deliver(struct pc_ec2_list *list, const struct pcloud_error *err, const void *records,
                     size_t count)
 {
@@ -67,7 +62,6 @@ int pc_ec2_describe_instance_types(struct pc_aws *aws, const char *const *names,
         .record_path = "instanceTypeSet/item",
         .record_size = sizeof(struct pc_instance_type),
         .read_field = read_field,
-        .is_identified = is_identified,
         .deliver = deliver,
         .id_parameter = "InstanceType",
         .batch_size = 100,

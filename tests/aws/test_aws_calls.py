@@ -26,7 +26,6 @@ def test_instances_are_launched_listed_and_terminated(aws, ec2):
     assert listed["tags"] == ["", None, "é <&> +"]
     assert (listed["type"], listed["subnet"], listed["token"]) == (
         "m5.large", "subnet-aaaaaaaa", "first")
-    assert listed["launched"] == pytest.approx(truth[0].launch_time * 1000, abs=1000)
 
     ended = aws.call("terminate", ids=ids(launched[:2])).ok()
     assert [each["state"] for each in ended] == ["shutting-down"] * 2
