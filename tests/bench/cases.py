@@ -1,11 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Every benchmark by name, under the heading that its table has in docs/performance.md."""
+"""Every benchmark by name, under the heading of its table."""
 
 from functools import partial
 from typing import Callable, Iterable
 
-from . import (answers, fast_start, growth, hook_latency, resume, slurmctld_cost, submissions,
-               watching)
+from . import (answers, fast_start, growth, hook_latency, resume, simulated, slurmctld_cost,
+               submissions, watching)
 from .report import Options, Row
 from .resume import Load
 
@@ -24,6 +24,7 @@ TABLES: dict[str, dict[str, Case]] = {
         "throttled-1000": partial(resume.throttled, Load(1, 1000, throttled=True)),
         "throttled-200-jobs": partial(resume.throttled, Load(200, 4, 10, throttled=True)),
     },
+    "Under EC2's throttling, in the simulator": {"throttled-simulated": simulated.throttled},
     "Keeping watch": {
         "full-look": partial(watching.full_look, 10_000),
         "at-rest": partial(watching.at_rest, 10_000),

@@ -12,7 +12,7 @@ from . import meter
 from .report import Options, Row
 from .rig import LATENCY, HookRun, Rig, on_rig, require
 
-_NEAR_THE_FLOOR = 1.05
+NEAR_THE_FLOOR = 1.05
 
 
 @dataclass(frozen=True)
@@ -108,6 +108,6 @@ def compare(load: Load, options: Options, wall_target: float, cpu_target: Option
 def throttled(load: Load, options: Options) -> Iterator[Row]:
     row = _sample(load, options, 3, 1)
     # Where the buckets hold all that is needed, they set no floor to come close to.
-    target = _NEAR_THE_FLOOR * load.floor() if load.floor() > LATENCY else None
+    target = NEAR_THE_FLOOR * load.floor() if load.floor() > LATENCY else None
     yield row(str(load), "s", "wall", target, load.floor())
     yield row("- launch calls, refused ones too", "", "launch_calls", None, load.resources)
