@@ -23,6 +23,19 @@ fail() {
     exit "$1"
 }
 
+# In a chroot, systemctl ignores most commands and succeeds. In a container, it fails them.
+systemd_runs() {
+    [ -n "$(systemctl show --property=Version 2>/dev/null)" ]
+}
+
+tell_systemd() {
+    ! systemd_runs || systemctl "$@"
+}
+
+has_unit() {
+    [ -n "$(systemctl list-unit-files --no-legend "$1" 2>/dev/null)" ]
+}
+
 slurm_user=slurm slurm_uid='' munge_key='' drivers=nfs
 while [ $# -gt 0 ]; do
     case $1 in
@@ -66,8 +79,7 @@ else
     fail 1 "this machine has neither apt-get nor dnf"
 fi
 # The rest would take the key from a running cluster.
-if systemctl is-active --quiet slurmctld.service || systemctl is-active --quiet pcloud-agent.service
-then
+if systemd_runs && systemctl is-active --quiet slurmctld.service pcloud-agent.service; then
     fail 1 "this machine is a controller or a running node; use a fresh one"
 fi
 
@@ -94,33 +106,40 @@ command -v pcloud-agent >/dev/null ||
     fail 1 "pcloud-agent is not in PATH; name its package, or install it first"
 
 # After `make install`, the unit lies beside this script.
-if ! systemctl cat pcloud-agent.service >/dev/null 2>&1; then
+if ! has_unit pcloud-agent.service; then
     install -m 644 "$(dirname -- "$0")/pcloud-agent.service" /etc/systemd/system/
-    systemctl daemon-reload
+    tell_systemd daemon-reload
 fi
 
 # The agent starts slurmd, and the user data starts the agent.
-if systemctl cat slurmd.service >/dev/null 2>&1; then
-    systemctl disable --now slurmd.service
+if has_unit slurmd.service; then
+    systemctl disable slurmd.service
+    tell_systemd stop slurmd.service
     # A script that started it would stop the agent. A unit in /etc cannot be masked.
     systemctl mask slurmd.service || echo "Nothing on a node may start slurmd.service."
 fi
-systemctl enable --now "$chrony"
-systemctl enable munge.service
+systemctl enable "$chrony" munge.service
+tell_systemd start "$chrony"
 
 key=/etc/munge/munge.key
 if [ -z "$munge_key" ]; then
     # Debian's package makes a random one, with which a node would fail obscurely.
-    systemctl stop munge.service
+    tell_systemd stop munge.service
     if [ -e $key ]; then
         mv $key $key.unused
         echo "Moved $key to $key.unused: nodes must get theirs from MungeKeySecretArn."
+        echo "If that is your cluster's key, delete it before you make the image."
     fi
 else
     [ "$(realpath -- "$munge_key")" = $key ] || install -m 600 -- "$munge_key" $key
     chown munge: $key
-    systemctl restart munge.service
+    tell_systemd restart munge.service
 fi
 
+if ! systemd_runs; then
+    echo "systemd does not run here, so nothing has been checked. On an instance of the image, run:"
+    echo "    pcloud-agent --check=$drivers"
+    exit
+fi
 chronyc waitsync 30 0 0 1 >/dev/null || true
 exec pcloud-agent --check="$drivers"

@@ -142,6 +142,13 @@ def test_the_check_asks_the_controller(sandbox, key):
     assert check(env={"SLURM_CONF": str(conf)})["controller"][0] == "unknown"
 
 
+def systemctl(**answers):
+    """It records orders. By default systemd runs, has no units, and nothing is active."""
+    answers = {"show": "echo Version=252", "is_active": "exit 3", "list_unit_files": "", **answers}
+    cases = "".join(f"{verb.replace('_', '-')}) {text};; " for verb, text in answers.items())
+    return f'case $1 in {cases}*) echo "systemctl $*" >> /run/calls;; esac'
+
+
 def prepare(*arguments, manager="apt-get", **programs):
     """Nothing that could change a machine is in PATH; return the result and what was called."""
     calls = Path("/run/calls")
@@ -150,8 +157,7 @@ def prepare(*arguments, manager="apt-get", **programs):
                 for name in (manager, "useradd", "install", "mv", "chown", "pcloud-agent")}
     make_programs(Path("/run/bin"), {
         "id": 'test $# = 1 && echo 0', "chronyc": "false", **recorded,
-        "systemctl": f'case $1 in is-active | cat) exit 1;; esac; echo "systemctl $*" >> {calls}',
-        **programs})
+        "systemctl": systemctl(), **programs})
     for name in ("cat", "dirname", "realpath"):
         Path("/run/bin", name).symlink_to(shutil.which(name))
     result = subprocess.run(["/bin/sh", docs() / "prepare-image.sh", *arguments], cwd="/run",
@@ -172,20 +178,30 @@ def test_the_script_prepares_either_family(key):
         "apt-get update", "apt-get -o DPkg::Lock::Timeout=600 install -y munge chrony nfs-common "
         "slurmd /run/a node.deb",
         f"install -m 644 {docs()}/pcloud-agent.service /etc/systemd/system/",
-        "systemctl daemon-reload", "systemctl enable --now chrony.service",
-        "systemctl enable munge.service", "systemctl stop munge.service",
+        "systemctl daemon-reload", "systemctl enable chrony.service munge.service",
+        "systemctl start chrony.service", "systemctl stop munge.service",
         f"mv {key} {key}.unused", "pcloud-agent --check=nfs"]
 
     Path("/run/key").write_text("secret")
     result, calls = prepare(
         "--slurm-uid", "0", "--munge-key", "key", "--drivers", "efa", manager="dnf", id="echo 0",
-        systemctl='case $1 in is-active) false;; cat) ;; *) echo "$*" >> /run/calls;; esac',
-        **{"pcloud-agent": "exit 1"})
+        systemctl=systemctl(list_unit_files="echo $3 enabled"), **{"pcloud-agent": "exit 1"})
     assert result.returncode == 1 and calls == [
-        "dnf install -y munge chrony nfs-utils", "disable --now slurmd.service",
-        "mask slurmd.service", "enable --now chronyd.service", "enable munge.service",
-        f"install -m 600 -- key {key}", f"chown munge: {key}", "restart munge.service",
+        "dnf install -y munge chrony nfs-utils", "systemctl disable slurmd.service",
+        "systemctl stop slurmd.service", "systemctl mask slurmd.service",
+        "systemctl enable chronyd.service munge.service", "systemctl start chronyd.service",
+        f"install -m 600 -- key {key}", f"chown munge: {key}", "systemctl restart munge.service",
         "pcloud-agent --check=efa"]
+
+
+@pytest.mark.parametrize("answer", ["echo Running in chroot, ignoring command >&2", "exit 1"])
+def test_the_script_prepares_a_root_whose_systemd_does_not_run(key, answer):
+    result, calls = prepare("--slurm-uid", "0", id="echo 0", systemctl=systemctl(
+        show=answer, is_active=answer, list_unit_files="echo $3 enabled"))
+    assert result.returncode == 0 and "nothing has been checked" in result.stdout, result
+    assert "If that is your cluster's key, delete it" in result.stdout
+    assert calls[2:] == ["systemctl disable slurmd.service", "systemctl mask slurmd.service",
+                         "systemctl enable chrony.service munge.service", f"mv {key} {key}.unused"]
 
 
 def test_the_script_refuses_before_it_changes_anything():
@@ -199,7 +215,7 @@ def test_the_script_refuses_before_it_changes_anything():
             ([*uid, "--munge-key", "no"], {}, 1, "missing or empty"),
             (uid, {"id": "echo 1000"}, 1, "run it as root"),
             (uid, {"manager": "pacman"}, 1, "neither apt-get nor dnf"),
-            (uid, {"systemctl": "true"}, 1, "a controller or a running node"),
+            (uid, {"systemctl": systemctl(is_active="true")}, 1, "a controller or a running node"),
             (uid, {"id": "echo 0"}, 1, "usermod -u 401 slurm")]:
         result, calls = prepare(*arguments, **programs)
         assert (result.returncode, calls) == (status, []) and complaint in result.stderr
