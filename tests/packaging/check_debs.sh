@@ -88,6 +88,8 @@ check_node() {
     [[ $(ldd /usr/lib/pcloud/agent_slurm.so) == *libslurm.so*"=> /"* ]] || fail "no libslurm"
     grep -q ^ExecStart=/usr/sbin/pcloud-agent /lib/systemd/system/pcloud-agent.service ||
         fail "the agent has no unit"
+    [[ $(dpkg-query -W -f '${Depends}' pcloud-node) == *slurm-client* ]] ||
+        fail "a job would find no srun"
 }
 
 # The script is the shell's input, so its last line shows that no command has swallowed the rest.
