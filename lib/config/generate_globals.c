@@ -266,6 +266,33 @@ static void fill_in_scheduling(struct pc_generator *g, struct pc_buf *out)
         set(g, out, "ResumeTimeout", boot_seconds);
 }
 
+static bool covers_locked_memory(const char *limits)
+{
+    return pc_list_has(limits, "MEMLOCK") || pc_list_has(limits, "ALL");
+}
+
+/* A job takes its limits from the shell that submitted it, and with a login's 8 MiB of locked
+ * memory EFA cannot register its buffers.
+ */
+static void keep_limits_for_efa(struct pc_generator *g, struct pc_buf *out)
+{
+    const char *passed = pc_site_get(&g->site, "PropagateResourceLimits");
+    const char *kept = pc_site_get(&g->site, "PropagateResourceLimitsExcept");
+    const struct pc_resource *user = NULL;
+
+    for (size_t i = 0; !user && i < g->cluster->resource_count; i++)
+        user = g->cluster->resources[i].efa ? &g->cluster->resources[i] : NULL;
+    if (!user)
+        return;
+    if (!*passed && !*kept && !g->site.has_nodes)
+        set(g, out, "PropagateResourceLimitsExcept", "MEMLOCK,NOFILE");
+    else if (*kept ? !covers_locked_memory(kept) : !*passed || covers_locked_memory(passed))
+        pc_report_warning(&g->report, user->line,
+                          "jobs take their limit on locked memory from the submit host, and EFA "
+                          "needs it unlimited: set PropagateResourceLimitsExcept=MEMLOCK,NOFILE in "
+                          "slurm.conf");
+}
+
 void pc_generate_globals(struct pc_generator *g, struct pc_buf *out)
 {
     bool is_old = g->input->release < FIRST_TO_KNOW_CLOUD_NODES;
@@ -281,6 +308,7 @@ void pc_generate_globals(struct pc_generator *g, struct pc_buf *out)
         stop_forwarding(g, out);
     load_plugin(g, out);
     allow_for_gpu_checks(g, out);
+    keep_limits_for_efa(g, out);
     if (!g->site.has_nodes)
         fill_in_scheduling(g, out);
 }

@@ -55,6 +55,22 @@ def test_a_site_that_defeats_the_file_is_warned(conf, text, site, words):
     assert words in conf.ok(text, site=site).warnings[0]
 
 
+@pytest.mark.parametrize("site, is_set, is_warned", [
+    ("", True, False),
+    (OWN, False, True),
+    (OWN + "PropagateResourceLimitsExcept=NOFILE,MEMLOCK", False, False),
+    ("PropagateResourceLimitsExcept=CORE", False, True),
+    ("PropagateResourceLimits=NONE", False, False),
+    ("PropagateResourceLimits=ALL", False, True),
+])
+def test_jobs_with_efa_keep_the_nodes_limit_on_locked_memory(conf, site, is_set, is_warned):
+    output = conf.ok(cluster("InstanceType: net.fast\nSchedulableMemory: 7000\n"
+                             "Efa: {Enabled: true}"), site=site)
+    assert output.globals.get("PropagateResourceLimitsExcept") == (
+        "MEMLOCK,NOFILE" if is_set else None)
+    assert any("locked memory" in each for each in output.warnings) == is_warned
+
+
 @pytest.mark.parametrize("pasted", [False, True])
 def test_running_again_starts_from_the_sites_own_text(conf, pasted):
     first = conf.ok(STATIC, site=LISTS).text
