@@ -23,17 +23,6 @@ die() {
     exit 1
 }
 
-find_mirror() {
-    # shellcheck disable=SC2016
-    apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Label: Debian' | sed -n 1p
-}
-
-use_apts_proxy() {
-    local proxy=
-    eval "$(apt-config shell proxy Acquire::http::Proxy)"
-    [[ $proxy != http* ]] || export http_proxy=$proxy
-}
-
 # Only a complete installation gets the name ROOT.
 install_debian() {
     local release=$1 root=$2 mirror

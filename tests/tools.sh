@@ -47,6 +47,17 @@ install_packages() {
     rm -f "$log"
 }
 
+find_mirror() {
+    # shellcheck disable=SC2016
+    apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Label: Debian' | sed -n 1p
+}
+
+use_apts_proxy() {
+    local proxy=
+    eval "$(apt-config shell proxy Acquire::http::Proxy)"
+    [[ $proxy != http* ]] || export http_proxy=$proxy
+}
+
 # provide_promtool DIR: put it on PATH. Debian 12 has it only in the package of a server, which
 # would start if it were installed, so that is unpacked in DIR.
 provide_promtool() {
