@@ -26,7 +26,11 @@ from .rig import Rig, on_rig, require
 
 _TURNS = 120
 _TARGET = 2
-_EMPTY_PLUGIN = "#include <slurm/spank.h>\nSPANK_PLUGIN(empty, 1)\n"
+_EMPTY_PLUGIN = """\
+#include <slurm/spank.h>
+SPANK_PLUGIN(empty, 1)
+int slurm_spank_init(spank_t spank, int argc, char **argv) { return 0; }
+"""
 
 
 @dataclass
