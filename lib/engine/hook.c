@@ -29,13 +29,12 @@ static void choose_nodes(const struct pc_strings *names, const struct pc_look *l
         pc_map_put(&asked, names->items[i], names->items[i]);
     for (size_t i = 0; i < look->node_count; i++) {
         const struct pc_node_report *node = &look->nodes[i];
-        const char *separator = lists[0].length ? "," : "";
         if (!pc_map_get(&asked, node->name) || !pc_is_cloud_node_name(node->name) ||
             node->power != PC_POWER_STARTING || (node->flags & PC_NODE_DOWN) ||
             pc_is_instance_id(node->hostname))
             continue;
-        pc_buf_printf(&lists[0], "%s%s", separator, node->name);
-        pc_buf_printf(&lists[1], "%s%s", separator, PC_PLACEHOLDER_ADDRESS);
+        pc_buf_join(&lists[0], ",", node->name);
+        pc_buf_join(&lists[1], ",", PC_PLACEHOLDER_ADDRESS);
     }
     pc_map_free(&asked);
 }

@@ -89,7 +89,7 @@ static void drop_newcomers(struct pc_buf *names)
 
     for (char *name = strtok_r(list, ",", &rest); name; name = strtok_r(NULL, ",", &rest)) {
         if (!pc_is_cloud_node_name(name))
-            pc_buf_printf(names, "%s%s", names->length ? "," : "", name);
+            pc_buf_join(names, ",", name);
     }
     free(list);
 }

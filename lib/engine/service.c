@@ -30,7 +30,7 @@ int pc_sort_nodes(struct pc_service *service, const json_t *request, struct pc_w
         if (node)
             *PC_APPEND(waiter->nodes, waiter->node_count) = node;
         else
-            pc_buf_printf(others, "%s%s", others->length ? "," : "", names.items[i]);
+            pc_buf_join(others, ",", names.items[i]);
     }
     pc_hostlist_free(&names);
     return 0;

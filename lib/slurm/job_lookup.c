@@ -66,7 +66,7 @@ static void write_name(const slurm_job_info_t *job, const struct pc_job_name *as
 static void add_to_list(struct pc_buf *list, const char *text)
 {
     if (text && *text)
-        pc_buf_printf(list, "%s%s", list->length ? "," : "", text);
+        pc_buf_join(list, ",", text);
 }
 
 /* The parts of a heterogeneous job start together, so what holds up one holds up all. */

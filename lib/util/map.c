@@ -5,14 +5,15 @@
 #include <stdlib.h>
 
 #include "util/alloc.h"
+#include "util/digest.h"
 #include "util/text.h"
 
 static size_t home_of(const struct pc_map *map, const char *key)
 {
-    uint64_t hash = 0xcbf29ce484222325; /* FNV-1a */
+    uint64_t hash = PC_DIGEST_START;
 
     for (; *key; key++)
-        hash = (hash ^ (unsigned char)*key) * 0x100000001b3;
+        hash = (hash ^ (unsigned char)*key) * PC_DIGEST_PRIME;
     return (hash ^ (hash >> 32)) & (map->capacity - 1);
 }
 
