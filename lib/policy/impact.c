@@ -162,7 +162,7 @@ char *pc_remaining_partitions(const struct pc_occupant *job, const struct pc_clu
         if (is_queue(present, name) && !is_queue(next, name))
             loses_any = true;
         else
-            pc_buf_printf(&kept, "%s%s", kept.length ? "," : "", name);
+            pc_buf_join(&kept, ",", name);
     }
     char *remaining = loses_any ? pc_xstrdup(pc_buf_text(&kept)) : NULL;
     pc_buf_free(&kept);

@@ -77,7 +77,7 @@ static void add_if_it_serves(struct pc_case *c, const char *name)
     struct pc_buf *chosen = &c->out->partitions;
 
     if (can_serve(c, name))
-        pc_buf_printf(chosen, "%s%s", chosen->length ? "," : "", name);
+        pc_buf_join(chosen, ",", name);
 }
 
 /* In the user's order, which Slurm heeds. */

@@ -106,7 +106,7 @@ static void list_ranges(const struct pc_case *c, const struct pc_span *span, str
         if (nodes->resource &&
             (names_queue ? begins_with_queue(span, nodes->resource) : pc_in_partitions(c, nodes)) &&
             count++ < PC_LIST_LIMIT)
-            pc_buf_printf(out, "%s%s", out->length ? ", " : "", nodes->hostlist);
+            pc_buf_join(out, ", ", nodes->hostlist);
     }
     if (count > PC_LIST_LIMIT)
         pc_buf_printf(out, " and %zu more", count - PC_LIST_LIMIT);
