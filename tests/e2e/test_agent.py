@@ -6,6 +6,7 @@ import re
 import signal
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 
@@ -126,13 +127,22 @@ def test_slurmd_is_restarted_under_a_running_job(sandbox):
     assert finish_job(box, job).restarts == 0
 
 
+def pose_as_job_step(box, instance):
+    """As another user, which only root can become."""
+    if os.getuid() == 0 and Path("/proc/self/uid_map").read_text().split()[2] != "1":
+        box.spawn("nsenter", "--pid", "--target", box.machines.pid_of(instance, "pcloud-agent"),
+                  "setpriv", "--reuid=4242", "bash", "-c", "exec -a 'slurmstepd: [9.0]' sleep inf")
+        box.wait("the impostor", lambda: box.machines.pid_of(instance, "sleep"))
+
+
 def test_a_hung_controller_costs_idle_instances_and_no_job(sandbox):
-    """H1. The job's second node has no step."""
+    """H1. The job's second node has no step, and the idle one has a false one."""
     box = sandbox(static(3), IMPATIENT)
     *busy, idle = instances_of(box, "q-st-c-[1-3]")
     job = busy_job(box, "-w", "q-st-c-[1-2]")
     box.wait("the agents to see the job", lambda: all(knows_of_job(box, each) for each in busy))
     assert not box.machines.pid_of(busy[1], "slurmstepd")
+    pose_as_job_step(box, idle)
 
     os.kill(box.slurmctld.pid, signal.SIGSTOP)
     wait_powered_off(box, idle, "unreachable")

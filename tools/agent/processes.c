@@ -176,19 +176,27 @@ void agent_tend_slurmd(struct agent *agent)
     free(arguments);
 }
 
-static bool catches_hangup(pid_t pid)
+/* The first number after LABEL in the process's status. Returns whether there is one. */
+static bool read_status(long pid, const char *label, int base, unsigned long long *value)
 {
-    static const char label[] = "\nSigCgt:";
     char path[64];
     struct pc_buf status = { 0 };
     const char *line = NULL;
 
-    if (PC_FORMAT(path, "/proc/%ld/status", (long)pid) &&
-        pc_read_file(path, 65536, &status, NULL) == 0)
+    if (PC_FORMAT(path, "/proc/%ld/status", pid) && pc_read_file(path, 65536, &status, NULL) == 0)
         line = strstr(pc_buf_text(&status), label);
-    bool catches = line && (strtoull(line + strlen(label), NULL, 16) & (1ULL << (SIGHUP - 1)));
+    bool found = line != NULL;
+    if (found)
+        *value = strtoull(line + strlen(label), NULL, base);
     pc_buf_free(&status);
-    return catches;
+    return found;
+}
+
+static bool catches_hangup(pid_t pid)
+{
+    unsigned long long caught = 0;
+
+    return read_status(pid, "\nSigCgt:", 16, &caught) && (caught & (1ULL << (SIGHUP - 1)));
 }
 
 /* slurmd registers after SIGHUP, but would die of it while it is still starting. */
@@ -210,7 +218,9 @@ void agent_stop_slurmd(struct agent *agent)
         TEMP_FAILURE_RETRY(waitpid(agent->slurmd_pid, NULL, 0));
 }
 
-/* Not by its name alone: with cgroup v2, "slurmstepd infinity" is always there. */
+/* Not by its name alone: with cgroup v2, "slurmstepd infinity" is always there. Any user can take
+ * such a title, but slurmstepd keeps our real id even while it acts for one.
+ */
 static bool is_job_step(const char *pid)
 {
     char path[64];
@@ -218,9 +228,11 @@ static bool is_job_step(const char *pid)
     bool is_step = PC_FORMAT(path, "/proc/%s/cmdline", pid) &&
                    pc_read_file(path, 65536, &title, NULL) == 0 &&
                    pc_starts_with(pc_buf_text(&title), "slurmstepd: [");
+    unsigned long long user = 0;
 
     pc_buf_free(&title);
-    return is_step;
+    return is_step &&
+           (!read_status(strtol(pid, NULL, 10), "\nUid:", 10, &user) || user == getuid());
 }
 
 bool agent_has_job_steps(void)
