@@ -104,8 +104,7 @@ static bool may_have_machine(const struct pc_pass *pass, const struct pc_node *n
         listing->answered_for < listing->first_answered_for + pass->timeouts->missing_instance;
 
     if (node->power == PC_POWER_STARTING)
-        return pc_is_instance_id(node->hostname) && !is_out ? may_yet_be_listed
-                                                            : !listing->answered_for;
+        return pc_is_instance_id(node->hostname) ? may_yet_be_listed : !listing->answered_for;
     if (holder && (holder->boot == PC_BOOTING || holder->node->slurmd_since > node->slurmd_since))
         return false;
     if (pc_has(node, PC_NODE_BUSY) || !is_out)

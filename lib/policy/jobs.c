@@ -116,6 +116,16 @@ static void retry(struct pc_pass *pass, struct pc_job *job, const struct pc_job_
     pc_watch_jobs(pass, pass->now);
 }
 
+/* Each of our lists adds to the last, which stays if a change does not reach Slurm. */
+static bool is_our_exclusion(const struct pc_job *job, const char *excluded)
+{
+    size_t length = strlen(excluded);
+
+    return pc_equal(job->our_exclusion, excluded) ||
+           (length > strlen(job->own_exclusion) && pc_starts_with(job->our_exclusion, excluded) &&
+            job->our_exclusion[length] == ',');
+}
+
 /* Returns whether the report still describes the job. */
 static bool advance(struct pc_pass *pass, struct pc_job *job, const struct pc_job_report *report)
 {
@@ -123,7 +133,7 @@ static bool advance(struct pc_pass *pass, struct pc_job *job, const struct pc_jo
 
     /* Either it could not run elsewhere, or its owner has changed the list, which is then theirs.
      */
-    if (job->our_exclusion && !pc_equal(job->our_exclusion, report->excluded))
+    if (job->our_exclusion && !is_our_exclusion(job, report->excluded))
         drop_exclusion(job);
     if (job->phase == PC_JOB_FAILED && pending) {
         retry(pass, job, report);

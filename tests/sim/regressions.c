@@ -429,6 +429,40 @@ static void a_drain_waits_for_a_job_whose_instance_is_not_yet_known(UNUSED_STATE
     expect(fleet_status_is("STOPPED"));
 }
 
+static bool first_job_is_kept_off_nodes(void)
+{
+    return *slurm.history[0]->excluded;
+}
+
+static void an_exclusion_is_lifted_though_its_successor_never_reached_slurm(UNUSED_STATE)
+{
+    open_stage_on(QUEUE "    ComputeResources:\n"
+                        "    - {Name: c, InstanceType: c5.large, MaxCount: 1}\n"
+                        "    - {Name: m, InstanceType: m5.large, MaxCount: 1}\n");
+    cloud.stocks[0].limited_until = sim.now + PC_MINUTE;
+    const struct job *job = submit_job(0, 1, 2, PC_MINUTE);
+    expect(sim_run_until(first_job_is_kept_off_nodes, PC_MINUTE));
+    trouble(&daemons.read_only_until, PC_MINUTE);
+    expect(sim_run_for(PC_MINUTE));
+    assert_int_equal(job->requeues, 2);
+    administer(&slurm.nodes[1], PC_SET_DOWN);
+    expect(sim_settle());
+    assert_int_equal(job->state, FINISHED);
+}
+
+static void a_drained_node_keeps_an_unlisted_instance_through_a_lost_store(UNUSED_STATE)
+{
+    open_stage(0, 1);
+    cloud.hidden_percent = 100;
+    cloud.boot_time = 20 * PC_MINUTE;
+    trouble(&cloud.lagging_until, 2 * PC_MINUTE);
+    submit_job(0, 1, 2, PC_MINUTE);
+    expect(sim_run_until(first_node_has_instance, PC_MINUTE));
+    administer(first_node(), PC_SET_DRAIN);
+    lose_store();
+    expect(sim_settle());
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -454,6 +488,8 @@ int main(void)
         scene(the_table_overrules_a_stop_that_was_guessed_from_reasons),
         scene(one_listing_does_not_write_off_an_unanswered_launch),
         scene(a_drain_waits_for_a_job_whose_instance_is_not_yet_known),
+        scene(an_exclusion_is_lifted_though_its_successor_never_reached_slurm),
+        scene(a_drained_node_keeps_an_unlisted_instance_through_a_lost_store),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
