@@ -102,16 +102,19 @@ static bool may_have_machine(const struct pc_pass *pass, const struct pc_node *n
     bool may_yet_be_listed =
         !listing->answered_for ||
         listing->answered_for < listing->first_answered_for + pass->timeouts->missing_instance;
+    enum pc_reason_kind kind = pc_reason_kind(node->reason);
+    bool is_given_up = is_out && kind != PC_REASON_FOREIGN && kind != PC_REASON_CLOSED;
 
     if (node->power == PC_POWER_STARTING)
-        return pc_is_instance_id(node->hostname) ? may_yet_be_listed : !listing->answered_for;
+        return pc_is_instance_id(node->hostname) && !is_given_up ? may_yet_be_listed
+                                                                 : !listing->answered_for;
     if (holder && (holder->boot == PC_BOOTING || holder->node->slurmd_since > node->slurmd_since))
         return false;
     if (pc_has(node, PC_NODE_BUSY) || !is_out)
         return true;
     /* Out of service, it is left only to an administrator whose machine still answers. */
-    return may_yet_be_listed || (pc_reason_kind(node->reason) == PC_REASON_FOREIGN &&
-                                 !pc_has(node, PC_NODE_SILENT | PC_NODE_INVALID));
+    return may_yet_be_listed ||
+           (kind == PC_REASON_FOREIGN && !pc_has(node, PC_NODE_SILENT | PC_NODE_INVALID));
 }
 
 static void note_unknown_instance(struct pc_pass *pass, struct pc_node *node)

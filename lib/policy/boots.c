@@ -121,8 +121,9 @@ static void review_boot(struct pc_pass *pass, struct pc_instance *instance)
         count_failure(pass, instance, why);
     } else if (node->power == PC_POWER_OFF && pc_has(node, PC_NODE_DOWN) &&
                pc_reason_kind(node->reason) == PC_REASON_SLURMS) {
-        /* One that had to wait for capacity may simply have come too late. */
-        if (pass->now - instance->role_since >= pass->timeouts->bootstrap / 2)
+        /* One that had to wait for capacity may have come too late, or never had a name. */
+        if (!instance->awaited_job &&
+            pass->now - instance->role_since >= pass->timeouts->bootstrap / 2)
             count_failure(pass, instance, "slurmd did not register within ResumeTimeout");
     } else if (pc_is_lost(instance, pass->timeouts, pass->now)) {
         if (node->power == PC_POWER_STARTING && !was_reclaimed(instance) &&

@@ -69,9 +69,13 @@ static void follow_power_up(const struct pc_world *world, struct pc_node *node, 
         pc_set_text(&node->failure, NULL);
     if (starting && !node->starting_since)
         node->starting_since = node->short_since ? node->short_since : now;
-    if (!starting) {
-        node->dirty |= node->short_since != 0;
-        node->starting_since = node->short_since = node->round_began = node->rests_until = 0;
+    if (!starting)
+        node->starting_since = node->round_began = node->rests_until = 0;
+    /* At the first sign of the end, since the next look may already show another power-up. */
+    if (node->short_since && (!starting || (pc_has(node, PC_NODE_DOWN | PC_NODE_POWER_DOWN_ASKED) &&
+                                            node != node->group->probe))) {
+        node->short_since = 0;
+        node->dirty = true;
     }
     if (!starting || !node->for_job || node->is_static || pc_has(node, PC_NODE_BUSY))
         node->unneeded_since = 0;

@@ -147,7 +147,8 @@ static void read_zones(struct request *request)
 
 static void write_fleet(struct request *request)
 {
-    if (!pc_equal(request->item.status, cloud.item.status)) {
+    if (!pc_equal(request->item.status, cloud.item.status) ||
+        !pc_equal(request->item.updated, cloud.item.updated)) {
         refuse(request, PCLOUD_ERROR_INVALID, "ConditionalCheckFailedException");
         return;
     }

@@ -12,8 +12,8 @@ static bool is_without_instance(const struct node *node)
     if (has(node, POWER_DOWN | REBOOT_REQUESTED | REBOOT_ISSUED) ||
         (node->machine && node->machine->state == PC_CLOUD_LIVE))
         return false;
-    return is_off(node) ||
-           (has(node, POWERING_UP) && !node->launch_asked && !store_has_binding(node->text.name));
+    return (is_off(node) || (has(node, POWERING_UP) && !node->launch_asked)) &&
+           !store_has_binding(node->text.name);
 }
 
 void administer(struct node *node, enum pc_change_kind kind)

@@ -463,6 +463,37 @@ static void a_drained_node_keeps_an_unlisted_instance_through_a_lost_store(UNUSE
     expect(sim_settle());
 }
 
+static void instances_that_never_had_a_name_have_not_failed_to_boot(UNUSED_STATE)
+{
+    open_stage(0, 530);
+    cloud.boot_time = 4 * PC_HOUR;
+    cloud.instance_bucket = (struct bucket){ .size = 500, .interval = PC_HOUR };
+    sim.cluster->timeouts.bootstrap = 5 * PC_MINUTE;
+    submit_job(0, 530, 2, PC_MINUTE);
+    expect(sim_run_for(PC_MINUTE));
+    assert_int_equal(count_billed(), 500);
+    crash_daemon(4 * PC_MINUTE + 10 * PC_SECOND);
+    expect(sim_run_for(5 * PC_MINUTE));
+    assert_int_equal(open_world()->groups[0].boot_failures, 0);
+}
+
+static void a_ladder_starts_anew_after_a_power_down_that_no_look_saw(UNUSED_STATE)
+{
+    open_stage_on(QUEUE RESOURCE("InstanceType: c5.large, MaxCount: 1, CapacityLadder: "
+                                 "[{CapacityType: SPOT}, {CapacityType: ONDEMAND, Delay: 300}]"));
+    limit_stocks(PC_CAPACITY_SPOT, 0, PC_HOUR);
+    administer(first_node(), PC_POWER_UP);
+    expect(sim_run_for(2 * PC_MINUTE));
+    administer(first_node(), PC_SET_DOWN);
+    expect(sim_run_for(10 * PC_SECOND));
+    crash_daemon(4 * PC_MINUTE);
+    administer(first_node(), PC_POWER_DOWN);
+    expect(sim_run_for(3 * PC_MINUTE));
+    const struct job *job = submit_job(0, 1, 2, PC_MINUTE);
+    expect(sim_settle());
+    assert_int_equal(job->state, FINISHED);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -490,6 +521,8 @@ int main(void)
         scene(a_drain_waits_for_a_job_whose_instance_is_not_yet_known),
         scene(an_exclusion_is_lifted_though_its_successor_never_reached_slurm),
         scene(a_drained_node_keeps_an_unlisted_instance_through_a_lost_store),
+        scene(instances_that_never_had_a_name_have_not_failed_to_boot),
+        scene(a_ladder_starts_anew_after_a_power_down_that_no_look_saw),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
