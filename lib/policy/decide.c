@@ -158,6 +158,7 @@ void pc_decide(struct pc_world *world, const struct pc_look *glance, pc_ms now,
     };
 
     plan->wake_at = PC_NEVER;
+    pc_enforce_fleet_stop(&pass);
     if (has_looked && pc_learn_fleet_status(&pass))
         decide_on_look(&pass);
     if (glance && pc_learn_fleet_status(&pass))

@@ -66,10 +66,12 @@ void pc_order_fleet_start(struct pc_world *world, pc_ms now)
 }
 
 /* This needs no look, so the fleet can be stopped while slurmctld is down. */
-static void end_everything(struct pc_pass *pass)
+void pc_enforce_fleet_stop(struct pc_pass *pass)
 {
     struct pc_world *world = pass->world;
 
+    if (world->fleet != PC_FLEET_STOPPING && world->fleet != PC_FLEET_STOPPED)
+        return;
     for (size_t i = 0; i < world->launch_count; i++) {
         if (!world->launches[i]->abandoned)
             pc_retire_launch(world, world->launches[i]);
@@ -125,8 +127,6 @@ void pc_advance_fleet(struct pc_pass *pass, bool has_looked)
 {
     struct pc_world *world = pass->world;
 
-    if (world->fleet == PC_FLEET_STOPPING || world->fleet == PC_FLEET_STOPPED)
-        end_everything(pass);
     if ((world->fleet == PC_FLEET_STOPPING ||
          (world->fleet == PC_FLEET_DRAINING && has_drained(world))) &&
         has_nothing_left(world))

@@ -82,6 +82,7 @@ void pc_end_probe(struct pc_world *world, struct pc_group *group, pc_ms now);
 /* fleet.c */
 /* False while nothing may be decided, since the table may yet say that the fleet is stopped. */
 bool pc_learn_fleet_status(struct pc_pass *pass);
+void pc_enforce_fleet_stop(struct pc_pass *pass);
 void pc_advance_fleet(struct pc_pass *pass, bool has_looked);
 void pc_sync_fleet_table(struct pc_pass *pass);
 

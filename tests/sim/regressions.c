@@ -494,6 +494,26 @@ static void a_ladder_starts_anew_after_a_power_down_that_no_look_saw(UNUSED_STAT
     assert_int_equal(job->state, FINISHED);
 }
 
+static void stop_fleet_before_the_first_address(PC_UNUSED struct pc_node_report *report)
+{
+    struct pc_world *world = open_world();
+
+    if (world->instance_count && !checks.stop_ordered) {
+        checks.stop_ordered = true;
+        pc_order_fleet_stop(world, false, sim.now);
+    }
+}
+
+static void an_instance_that_a_stop_ends_is_not_published(UNUSED_STATE)
+{
+    open_stage(0, 1);
+    sim.seams.report = stop_fleet_before_the_first_address;
+    submit_job(0, 1, 2, PC_MINUTE);
+    expect(sim_run_for(PC_MINUTE));
+    assert_int_equal(cloud.machine_count, 1);
+    assert_null(first_node()->machine);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -523,6 +543,7 @@ int main(void)
         scene(a_drained_node_keeps_an_unlisted_instance_through_a_lost_store),
         scene(instances_that_never_had_a_name_have_not_failed_to_boot),
         scene(a_ladder_starts_anew_after_a_power_down_that_no_look_saw),
+        scene(an_instance_that_a_stop_ends_is_not_published),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
