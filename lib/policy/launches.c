@@ -102,6 +102,16 @@ static uint32_t *list_incomplete_jobs(const struct pc_world *world, size_t *coun
     return jobs;
 }
 
+/* Its job may have been complete, and lost another instance before Slurm was told of this one. */
+static bool is_unpublished(const struct pc_world *world, const struct pc_instance *instance)
+{
+    const struct pc_node *node = instance->node;
+
+    return instance->role == PC_BOUND && instance->boot == PC_BOOTING && instance->job &&
+           instance->job == node->job && node->power == PC_POWER_STARTING &&
+           world->cluster->scaling != PC_BEST_EFFORT && !pc_equal(node->hostname, instance->id);
+}
+
 static void release_complete_jobs(struct pc_pass *pass)
 {
     struct pc_world *world = pass->world;
@@ -110,6 +120,11 @@ static void release_complete_jobs(struct pc_pass *pass)
 
     for (size_t i = 0; i < world->instance_count; i++) {
         struct pc_instance *instance = world->instances[i];
+        if (!instance->awaited_job && incomplete && is_unpublished(world, instance) &&
+            bsearch(&instance->job, incomplete, count, sizeof(*incomplete), compare_jobs)) {
+            instance->awaited_job = instance->job;
+            instance->dirty = true;
+        }
         if (!instance->awaited_job)
             continue;
         /* A late hook may have named a job that has since left the node. */

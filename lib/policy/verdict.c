@@ -215,11 +215,13 @@ static bool making_way(const struct trial *trial)
     return must_go_at_once(trial) && change_because(trial, PC_FORCE_POWER_DOWN, "%s", why);
 }
 
-/* An invalid registration leaves the reboot unfinished, and stops its clock. */
+/* An invalid registration leaves the reboot unfinished, and stops its clock. A node that we are
+ * replacing gains nothing by one.
+ */
 static bool rebooting(const struct trial *trial)
 {
     return pc_has(trial->node, PC_NODE_REBOOT) && !pc_has(trial->node, PC_NODE_INVALID) &&
-           rule(trial, PC_LEAVE);
+           !is_out_of_service_by(trial->node, PC_REASON_RESET) && rule(trial, PC_LEAVE);
 }
 
 static void write_pause_reason(const struct trial *trial)

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Faults that seeds have found. A seed changes its meaning with the models, so each is a script. */
+#include "policy/pass.h"
 #include "stage.h"
 
 static struct node *first_node(void)
@@ -514,6 +515,34 @@ static void an_instance_that_a_stop_ends_is_not_published(UNUSED_STATE)
     assert_null(first_node()->machine);
 }
 
+static void a_node_that_is_being_replaced_does_not_wait_for_a_reboot(UNUSED_STATE)
+{
+    open_stage(1, 1);
+    struct machine *machine = first_node()->machine;
+    crash_daemon(10 * PC_SECOND);
+    hang_machine(machine);
+    update_node(first_node(), PC_SET_DRAIN, PC_REASON_SPOT " [pcloud]");
+    order_reboot(first_node(), false);
+    expect(sim_run_for(PC_MINUTE));
+    assert_int_not_equal(machine->state, PC_CLOUD_LIVE);
+}
+
+static void a_job_that_loses_an_instance_before_its_addresses_are_known_waits_whole(UNUSED_STATE)
+{
+    open_stage(0, 2);
+    cloud.addressless_percent = 100;
+    trouble(&cloud.lagging_until, PC_MINUTE);
+    submit_job(0, 2, 2, PC_MINUTE);
+    expect(sim_run_for(10 * PC_SECOND));
+    struct pc_world *world = open_world();
+    assert_int_equal(world->instances[0]->awaited_job, 0);
+    cloud.request_bucket = (struct bucket){ 1, PC_SECOND, sim.now + 2 * PC_MINUTE };
+    pc_end_instance(world, world->instances[1], "as for a power-up anew", sim.now);
+    expect(sim_run_for(90 * PC_SECOND));
+    assert_null(first_node()->machine);
+    expect(sim_settle());
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -544,6 +573,8 @@ int main(void)
         scene(instances_that_never_had_a_name_have_not_failed_to_boot),
         scene(a_ladder_starts_anew_after_a_power_down_that_no_look_saw),
         scene(an_instance_that_a_stop_ends_is_not_published),
+        scene(a_node_that_is_being_replaced_does_not_wait_for_a_reboot),
+        scene(a_job_that_loses_an_instance_before_its_addresses_are_known_waits_whole),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
