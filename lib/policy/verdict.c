@@ -198,6 +198,10 @@ static bool asked_to_power_down(const struct trial *trial)
     if (node->power == PC_POWER_STARTING ||
         (must_go_at_once(trial) && pc_knows(trial->pass, PC_LOOK_JOBS) && node->runs_job))
         return change(trial, PC_FORCE_POWER_DOWN);
+    /* A power-down that cancels a reboot erases the reason, and may have an epilog to wait for. */
+    if (!*node->reason && pc_has(node, PC_NODE_DOWN | PC_NODE_DRAIN) &&
+        pc_has(node, PC_NODE_COMPLETING))
+        return change_because(trial, PC_POWER_DOWN, "it powers down once its jobs have left");
     return rule(trial, PC_AWAIT);
 }
 

@@ -543,6 +543,18 @@ static void a_job_that_loses_an_instance_before_its_addresses_are_known_waits_wh
     expect(sim_settle());
 }
 
+static void a_power_down_that_cancels_a_reboot_leaves_a_reason(UNUSED_STATE)
+{
+    open_stage(0, 1);
+    start_job(1, PC_HOUR);
+    order_reboot(first_node(), true);
+    hang_machine(first_node()->machine);
+    slurm.inactive[0] = true;
+    expect(sim_run_for(2 * PC_MINUTE));
+    assert_true(has(first_node(), COMPLETING));
+    assert_contains(first_node()->text.reason, "it powers down");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -575,6 +587,7 @@ int main(void)
         scene(an_instance_that_a_stop_ends_is_not_published),
         scene(a_node_that_is_being_replaced_does_not_wait_for_a_reboot),
         scene(a_job_that_loses_an_instance_before_its_addresses_are_known_waits_whole),
+        scene(a_power_down_that_cancels_a_reboot_leaves_a_reason),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
