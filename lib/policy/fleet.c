@@ -157,6 +157,24 @@ static void adopt_status(struct pc_world *world, const char *status, pc_ms now)
         keep_stopped(world, "FleetStatusTable says", now);
 }
 
+/* A node may stay closed for a while after a start, but none serves on an instance after a stop. */
+static bool nodes_show_stop(const struct pc_world *world)
+{
+    bool any_is_closed = false;
+
+    for (size_t i = 0; i < world->node_count; i++) {
+        const struct pc_node *node = &world->nodes[i];
+        if (!pc_has(node, PC_NODE_DOWN | PC_NODE_DRAIN) &&
+            (node->power == PC_POWER_ON ||
+             (node->power == PC_POWER_STARTING && pc_is_instance_id(node->hostname))))
+            return false;
+        any_is_closed |= pc_has(node, PC_NODE_DOWN) &&
+                         pc_reason_kind(node->reason) == PC_REASON_CLOSED &&
+                         pc_starts_with(node->reason, PC_REASON_FLEET);
+    }
+    return any_is_closed;
+}
+
 bool pc_learn_fleet_status(struct pc_pass *pass)
 {
     struct pc_world *world = pass->world;
@@ -165,13 +183,9 @@ bool pc_learn_fleet_status(struct pc_pass *pass)
         return true;
     if (!*world->table.failure)
         return false;
-    for (size_t i = 0; i < world->node_count && is_status_assumed(world); i++) {
-        const struct pc_node *node = &world->nodes[i];
-        if (pc_has(node, PC_NODE_DOWN) && pc_reason_kind(node->reason) == PC_REASON_CLOSED &&
-            pc_starts_with(node->reason, PC_REASON_FLEET)) {
-            keep_stopped(world, "Slurm's nodes show", pass->now);
-            PC_COPY(world->obeyed_request, GUESSED_STOP);
-        }
+    if (nodes_show_stop(world)) {
+        keep_stopped(world, "Slurm's nodes show", pass->now);
+        PC_COPY(world->obeyed_request, GUESSED_STOP);
     }
     return true;
 }

@@ -555,6 +555,20 @@ static void a_power_down_that_cancels_a_reboot_leaves_a_reason(UNUSED_STATE)
     assert_contains(first_node()->text.reason, "it powers down");
 }
 
+static void one_node_that_is_still_closed_does_not_stop_a_working_fleet(UNUSED_STATE)
+{
+    open_stage_on("Pcloud: {FleetStatusTable: fleet}\n" QUEUE RESOURCE(
+        "InstanceType: c5.large, MaxCount: 2"));
+    start_job(1, PC_HOUR);
+    lose_store();
+    update_node(&slurm.nodes[1], PC_SET_DOWN, PC_REASON_FLEET "is stopped [pcloud]");
+    cloud.outage_calls = 1U << PC_CALL_READ_FLEET;
+    cloud.outage_class = PCLOUD_ERROR_TRANSIENT;
+    trouble(&cloud.outage_until, 5 * PC_MINUTE);
+    expect(sim_run_for(3 * PC_MINUTE));
+    assert_int_equal(count_nodes(DOWN | DRAIN), 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -588,6 +602,7 @@ int main(void)
         scene(a_node_that_is_being_replaced_does_not_wait_for_a_reboot),
         scene(a_job_that_loses_an_instance_before_its_addresses_are_known_waits_whole),
         scene(a_power_down_that_cancels_a_reboot_leaves_a_reason),
+        scene(one_node_that_is_still_closed_does_not_stop_a_working_fleet),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
