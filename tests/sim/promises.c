@@ -42,8 +42,11 @@ static void check_publication(struct node *node, struct machine *machine)
     if (would_be_second(node, machine))
         breach(DOUBLE, "%s was given %s while %s runs", node->text.name, machine->self.instance,
                node->machine->self.instance);
-    if (!machine->node)
+    if (!machine->node) {
         check_zone(machine);
+        /* The look behind this may have shown the node out of service. */
+        machine->condemned_at = node->in_service_since ? node->in_service_since : sim.now;
+    }
     machine->node = node;
     node->machine = machine;
 }
