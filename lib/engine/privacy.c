@@ -19,13 +19,6 @@ static bool may_change_mode(const struct stat *file)
     return geteuid() == 0 || geteuid() == file->st_uid;
 }
 
-static int refuse_owner(const char *path, const struct stat *file, struct pcloud_error *err)
-{
-    return pc_fail(err,
-                   "%s belongs to user %lu: remove it, or give it to SlurmUser if you trust it",
-                   path, (unsigned long)file->st_uid);
-}
-
 /* A file server may give everything one owner of its own, so the directory's owner is trusted. */
 static int check_entry(const char *directory, const char *name, uid_t owner,
                        struct pcloud_error *err)
@@ -36,13 +29,17 @@ static int check_entry(const char *directory, const char *name, uid_t owner,
     if (!PC_FORMAT(path, "%s%s", directory, name) || lstat(path, &file) < 0)
         return 0;
     if (!is_us_or_root(file.st_uid) && file.st_uid != owner)
-        return refuse_owner(path, &file, err);
+        return pc_fail(err,
+                       "%s belongs to user %lu: remove it, or give it to SlurmUser if you trust it",
+                       path, (unsigned long)file.st_uid);
     if (S_ISDIR(file.st_mode) && (file.st_mode & S_IWOTH) && !may_change_mode(&file))
         return pc_fail(err, "every user may write in %s: chmod o-w it", path);
     return 0;
 }
 
-/* Where anybody could have made it, its owner says nothing of the administrator's wishes. */
+/* Where anybody could have made it, its owner says nothing of the administrator's wishes. It may
+ * yet be the real one, on a file server that squashes root and allows no other owner.
+ */
 static int check_origin(const char *path, struct pcloud_error *err)
 {
     char copy[PATH_MAX];
@@ -50,9 +47,13 @@ static int check_origin(const char *path, struct pcloud_error *err)
     struct stat parent;
 
     PC_COPY(copy, path);
-    if (lstat(path, &file) == 0 && !is_us_or_root(file.st_uid) &&
-        stat(dirname(copy), &parent) == 0 && (parent.st_mode & S_IWOTH))
-        return refuse_owner(path, &file, err);
+    const char *above = dirname(copy);
+    if (lstat(path, &file) == 0 && !is_us_or_root(file.st_uid) && stat(above, &parent) == 0 &&
+        (parent.st_mode & S_IWOTH))
+        return pc_fail(err,
+                       "%s belongs to user %lu, and anybody could have made it: if you trust it, "
+                       "give it to SlurmUser or chmod o-w %s; if not, remove it",
+                       path, (unsigned long)file.st_uid, above);
     return 0;
 }
 

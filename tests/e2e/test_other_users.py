@@ -126,6 +126,11 @@ def test_what_they_left_in_a_lax_directory_is_not_used(box):
     box.paths.slurm_state.chmod(0o1777)
     box.run(*AS_STRANGER, "mkdir", box.paths.state)
     assert_refused(box.paths.state)
+    refusal = box.run("pcloudd", "--check", check=False).stderr
+    assert f"chmod o-w {box.paths.slurm_state};" in refusal
+    box.paths.slurm_state.chmod(0o755)
+    box.run("pcloudd", "--check")
+    box.paths.slurm_state.chmod(0o1777)
     os.chown(box.paths.state, 0, 0)
     run_dir(box).mkdir(parents=True)
     for name in "store.db", "store.db-journal", "cluster-id", "run/controller/lock":
