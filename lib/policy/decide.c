@@ -132,6 +132,7 @@ static void decide_on_look(struct pc_pass *pass)
     pc_review_boots(pass);
     pc_handle_interruptions(pass);
     pc_tell_losses(pass);
+    pc_fail_jobs_at_once(pass);
     judge_nodes(pass, &docket);
     judge_orphans(pass, &docket);
     apply_brake(pass, &docket);

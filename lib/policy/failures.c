@@ -1,6 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Nodes that get no instance, and the jobs that go down with them. */
+#include <stdlib.h>
+
 #include "policy/pass.h"
+#include "util/alloc.h"
 #include "util/text.h"
 
 static const char *const openings[] = {
@@ -100,4 +103,48 @@ void pc_fail_nodes(struct pc_world *world, struct pc_node *const *nodes, unsigne
             fail_job(world, node, why, now);
         last_job = node->job;
     }
+}
+
+static int by_job(const void *left, const void *right)
+{
+    const struct pc_node *a = *(struct pc_node *const *)left;
+    const struct pc_node *b = *(struct pc_node *const *)right;
+
+    return a->job != b->job ? (a->job > b->job) - (a->job < b->job) : (a > b) - (a < b);
+}
+
+static void put_down_together(struct pc_pass *pass, struct pc_node *const *nodes, size_t count)
+{
+    char reason[PC_REASON_SIZE];
+
+    pc_write_reason(reason, "%s", nodes[0]->failure);
+    /* The job's id only keeps this request apart from those that follow. */
+    struct pc_draft *draft = pc_change_job(pass, PC_SET_DOWN, nodes[0]->job, reason);
+    draft->change.job = 0;
+    for (size_t i = 0; i < count; i++)
+        pc_buf_printf(&draft->nodes, "%s%s", i ? "," : "", nodes[i]->name);
+}
+
+void pc_fail_jobs_at_once(struct pc_pass *pass)
+{
+    struct pc_node **nodes = NULL;
+    size_t count = 0;
+
+    for (size_t i = 0; i < pass->world->node_count; i++) {
+        struct pc_node *node = &pass->world->nodes[i];
+        if (node->failure && node->job && pc_has(node, PC_NODE_BUSY) && !pc_bound(node) &&
+            !node->on_unknown_instance)
+            *PC_APPEND(nodes, count) = node;
+    }
+    if (!nodes)
+        return;
+    qsort(nodes, count, sizeof(struct pc_node *), by_job);
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        bool reasons_differ = false;
+        for (end = first + 1; end < count && nodes[end]->job == nodes[first]->job; end++)
+            reasons_differ |= !pc_equal(nodes[end]->failure, nodes[first]->failure);
+        if (reasons_differ)
+            put_down_together(pass, &nodes[first], end - first);
+    }
+    free(nodes);
 }

@@ -10,6 +10,14 @@
 /* slurmctld serves nobody else during a request, and takes longer for each node of a larger one. */
 #define NODES_PER_REQUEST 2000
 
+/* A request that requeues a job frees all its nodes, and another job may have them before the next.
+ */
+static bool can_be_split(enum pc_change_kind kind)
+{
+    return kind < PC_RESERVE && kind != PC_SET_DOWN && kind != PC_SET_DRAIN &&
+           kind != PC_FORCE_POWER_DOWN;
+}
+
 static struct pc_draft *find_draft(struct pc_pass *pass, enum pc_change_kind kind, uint32_t job,
                                    const char *text)
 {
@@ -17,7 +25,7 @@ static struct pc_draft *find_draft(struct pc_pass *pass, enum pc_change_kind kin
 
     PC_FORMAT(key, "%d %u %s", kind, job, text ? text : "");
     struct pc_draft *draft = pc_map_get(&pass->drafts_by_key, key);
-    if (!draft || (kind < PC_RESERVE && draft->node_count == NODES_PER_REQUEST)) {
+    if (!draft || (can_be_split(kind) && draft->node_count == NODES_PER_REQUEST)) {
         draft = pc_xcalloc(1, sizeof(*draft));
         draft->key = pc_xstrdup(key);
         draft->change.kind = kind;

@@ -177,6 +177,10 @@ void pc_record_attempt(struct pc_world *world, const struct pc_launch *launch, s
 /* Put NODES DOWN for WHY, and with them the rest of their jobs. */
 void pc_fail_nodes(struct pc_world *world, struct pc_node *const *nodes, unsigned count,
                    const char *why, pc_ms now);
+/* The first request requeues a job, and a second could hit its successor. So nodes of one job that
+ * fail for different reasons go DOWN together, before their verdicts give each its own.
+ */
+void pc_fail_jobs_at_once(struct pc_pass *pass);
 /* End the instances that JOB holds while it lacks others. With a WHY, fail their nodes too. */
 void pc_drop_partial_job(struct pc_world *world, uint32_t job, const char *why, pc_ms now);
 

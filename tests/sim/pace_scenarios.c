@@ -61,11 +61,24 @@ static bool first_job_is_told(void)
     return strstr(slurm.history[0]->comment, PC_REASON_TOO_SLOW) != NULL;
 }
 
+static size_t first_put_down;
+
+static void count_first_put_down(struct pc_change *change)
+{
+    if (change->kind != PC_SET_DOWN || first_put_down)
+        return;
+    for (const char *name = change->nodes; name; name = strchr(name + 1, ','))
+        first_put_down++;
+}
+
 static void a_job_that_cannot_be_filled_is_told_and_billed_once(UNUSED_STATE)
 {
     const struct job *job = submit_throttled_job(5000, 1800);
 
+    sim.seams.change = count_first_put_down;
     expect(sim_run_until(first_job_is_told, 5 * PC_MINUTE));
+    /* Or Slurm could give the rest to another job before they too were put DOWN. */
+    assert_int_equal(first_put_down, 5000);
     size_t launched = cloud.machine_count;
     print_message("# told after %lld s and %zu instances\n",
                   (long long)((sim.now - SIM_START) / PC_SECOND), launched);

@@ -19,7 +19,7 @@ static bool is_without_instance(const struct node *node)
 void administer(struct node *node, enum pc_change_kind kind)
 {
     bool takes_out = kind == PC_SET_DOWN || kind == PC_SET_DRAIN;
-    bool had_reason = *node->text.reason;
+    bool had_reason = *node->text.reason || has(node, REBOOT_REQUESTED);
 
     if (lasts(slurm.hung_until))
         return;
