@@ -53,9 +53,17 @@ static void take_report(struct pc_node *node, const struct pc_node_report *repor
         node->inactive = report->inactive;
 }
 
+/* The next look may already show another power-up. A probe boots while it is DOWN. */
+static bool is_ending_power_up(const struct pc_node *node)
+{
+    return pc_has(node, PC_NODE_DOWN | PC_NODE_POWER_DOWN_ASKED) && !pc_has(node, PC_NODE_BUSY) &&
+           node != node->group->probe;
+}
+
 /* What we know of a power-up lasts as long as it does. */
 static void follow_power_up(const struct pc_world *world, struct pc_node *node, pc_ms now)
 {
+    pc_ms timeout = world->cluster->timeouts.bootstrap;
     bool starting = node->power == PC_POWER_STARTING;
     bool about_to_start = node->power == PC_POWER_OFF && pc_has(node, PC_NODE_BUSY);
 
@@ -67,16 +75,16 @@ static void follow_power_up(const struct pc_world *world, struct pc_node *node, 
     }
     if (!starting || pc_has(node, PC_NODE_DOWN))
         pc_set_text(&node->failure, NULL);
-    if (starting && !node->starting_since)
-        node->starting_since = node->short_since ? node->short_since : now;
-    if (!starting)
-        node->starting_since = node->round_began = node->rests_until = 0;
-    /* At the first sign of the end, since the next look may already show another power-up. */
-    if (node->short_since && (!starting || (pc_has(node, PC_NODE_DOWN | PC_NODE_POWER_DOWN_ASKED) &&
-                                            node != node->group->probe))) {
+    /* None outlasts ResumeTimeout by much, so an older time is that of one whose end we missed. */
+    if (node->short_since &&
+        (!starting || is_ending_power_up(node) || now > node->short_since + timeout)) {
         node->short_since = 0;
         node->dirty = true;
     }
+    if (!starting)
+        node->starting_since = node->round_began = node->rests_until = 0;
+    else if (!node->starting_since || now > node->starting_since + timeout + PC_MINUTE)
+        node->starting_since = node->short_since ? node->short_since : now;
     if (!starting || !node->for_job || node->is_static || pc_has(node, PC_NODE_BUSY))
         node->unneeded_since = 0;
     else if (!node->unneeded_since)

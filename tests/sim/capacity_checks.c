@@ -51,7 +51,7 @@ void check_whole_job(const struct node *node, const struct machine *machine, pc_
     if (sim.cluster->scaling == PC_BEST_EFFORT || !job || !machine || machine->node ||
         machine->record_lost || job->placed_at >= looked_at || job->placed_at > node->boot_asked_at)
         return;
-    if (machine->booted_at < node->powering_up_since)
+    if (machine->booted_at < job->placed_at)
         return;
     /* Once a step, or a large job would cost a million queries. */
     if (node->shared_at >= job->placed_at || job->checked_at_step == sim.steps)

@@ -153,6 +153,8 @@ static void start_daemon(void)
 
     *PC_APPEND(daemons.all, daemons.count) = daemon;
     trace("pcloudd %zu starts", daemons.count);
+    /* Each process has to ask anew after every launch in the store. */
+    checks.work[CALLS] = 0;
     name_store(path);
     PC_FORMAT(token_prefix, "t%zu", daemons.count);
     daemon->disk = daemons.disks;

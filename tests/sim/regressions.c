@@ -478,11 +478,37 @@ static void instances_that_never_had_a_name_have_not_failed_to_boot(UNUSED_STATE
     assert_int_equal(open_world()->groups[0].boot_failures, 0);
 }
 
-static void a_ladder_starts_anew_after_a_power_down_that_no_look_saw(UNUSED_STATE)
+static void open_ladder_stage(void)
 {
     open_stage_on(QUEUE RESOURCE("InstanceType: c5.large, MaxCount: 1, CapacityLadder: "
                                  "[{CapacityType: SPOT}, {CapacityType: ONDEMAND, Delay: 300}]"));
     limit_stocks(PC_CAPACITY_SPOT, 0, PC_HOUR);
+}
+
+static void a_ladder_goes_on_for_a_job_whose_node_is_to_power_down_after_it(UNUSED_STATE)
+{
+    open_ladder_stage();
+    submit_job(0, 1, 2, PC_MINUTE);
+    expect(sim_run_for(PC_MINUTE));
+    administer(first_node(), PC_POWER_DOWN);
+    expect(sim_run_until(first_node_has_instance, 5 * PC_MINUTE));
+}
+
+static void a_ladder_starts_anew_after_a_timeout_that_no_look_saw(UNUSED_STATE)
+{
+    open_ladder_stage();
+    const struct job *job = submit_job(0, 1, 2, PC_MINUTE);
+    expect(sim_run_for(PC_MINUTE));
+    crash_daemon(35 * PC_MINUTE);
+    expect(sim_run_for(32 * PC_MINUTE));
+    administer(first_node(), PC_RESUME);
+    expect(sim_settle());
+    assert_int_equal(job->state, FINISHED);
+}
+
+static void a_ladder_starts_anew_after_a_power_down_that_no_look_saw(UNUSED_STATE)
+{
+    open_ladder_stage();
     administer(first_node(), PC_POWER_UP);
     expect(sim_run_for(2 * PC_MINUTE));
     administer(first_node(), PC_SET_DOWN);
@@ -597,6 +623,8 @@ int main(void)
         scene(an_exclusion_is_lifted_though_its_successor_never_reached_slurm),
         scene(a_drained_node_keeps_an_unlisted_instance_through_a_lost_store),
         scene(instances_that_never_had_a_name_have_not_failed_to_boot),
+        scene(a_ladder_goes_on_for_a_job_whose_node_is_to_power_down_after_it),
+        scene(a_ladder_starts_anew_after_a_timeout_that_no_look_saw),
         scene(a_ladder_starts_anew_after_a_power_down_that_no_look_saw),
         scene(an_instance_that_a_stop_ends_is_not_published),
         scene(a_node_that_is_being_replaced_does_not_wait_for_a_reboot),
