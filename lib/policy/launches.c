@@ -8,6 +8,8 @@
 
 /* Any one answer may leave an instance out, so it takes several to show that a launch had none. */
 #define LAST_SEARCHES 6
+/* After an outage, many are overdue at once. */
+#define SEARCH_INTERVAL (PC_SECOND / 2)
 
 static void detach(struct pc_launch *launch, unsigned index)
 {
@@ -190,9 +192,12 @@ void pc_tend_launches(struct pc_pass *pass)
             (launch->found >= launch->count || launch->searches == LAST_SEARCHES)) {
             pc_forget_launch(world, launch);
         } else if ((launch->state == PC_LAUNCH_UNANSWERED || is_overdue) &&
-                   pc_is_due(pass, launch->due)) {
+                   pc_is_due(pass, launch->due) &&
+                   (!is_overdue || pc_is_due(pass, launch->region->next_search_at))) {
             launch->state = PC_LAUNCH_IN_FLIGHT;
             launch->is_overdue = is_overdue;
+            if (is_overdue)
+                launch->region->next_search_at = pass->now + SEARCH_INTERVAL;
             pc_add_call(pass, PC_CALL_FIND_TOKEN, launch->region)->launch = launch;
         }
     }

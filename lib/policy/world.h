@@ -219,6 +219,7 @@ struct pc_region {
     unsigned batch_limit; /* 0 while throttling has not lowered it */
     pc_ms throttled_at;
     pc_ms next_launch_at;
+    pc_ms next_search_at; /* for an overdue launch */
     pc_ms refilled_at; /* when a bucket of the default rate would have made up for our launches */
     struct pc_gauge gauge;
     struct pc_launch_limit limit;

@@ -595,6 +595,31 @@ static void one_node_that_is_still_closed_does_not_stop_a_working_fleet(UNUSED_S
     assert_int_equal(count_nodes(DOWN | DRAIN), 0);
 }
 
+static void lose_launch_and_its_job(struct request *request)
+{
+    if (request->kind != PC_CALL_LAUNCH)
+        return;
+    refuse(request, PCLOUD_ERROR_TRANSIENT, "RequestTimeout");
+    if (slurm.job_count)
+        cancel_job(slurm.jobs[0]);
+}
+
+static void launches_that_are_overdue_together_are_searched_in_turn(UNUSED_STATE)
+{
+    open_stage(0, 4);
+    cloud.outage_calls = 1U << PC_CALL_LIST | 1U << PC_CALL_LAUNCH;
+    cloud.outage_class = PCLOUD_ERROR_TRANSIENT;
+    trouble(&cloud.outage_until, PC_HOUR);
+    sim.seams.answer = lose_launch_and_its_job;
+    for (int i = 0; i < 100; i++) {
+        submit_job(0, 1, 2, PC_MINUTE);
+        expect(sim_run_for(30 * PC_SECOND));
+    }
+    assert_in_range(open_world()->launch_count, 100, 200);
+    expect(sim_run_for(25 * PC_MINUTE));
+    assert_int_equal(open_world()->launch_count, 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -631,6 +656,7 @@ int main(void)
         scene(a_job_that_loses_an_instance_before_its_addresses_are_known_waits_whole),
         scene(a_power_down_that_cancels_a_reboot_leaves_a_reason),
         scene(one_node_that_is_still_closed_does_not_stop_a_working_fleet),
+        scene(launches_that_are_overdue_together_are_searched_in_turn),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
