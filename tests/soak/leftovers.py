@@ -8,8 +8,9 @@ from sandbox.cluster import Sandbox
 
 _STATE_FILES = re.compile(r"store\.db(-journal)?|job-table|cluster-id|hosts|consoles/[^/]+\.log|"
                           r"run/[^/]+/(socket|lock|pid)")
-# Slurm 22.05 leaves NOT_RESPONDING on a node that was resumed while powered down.
-_OFF = {"IDLE", "CLOUD", "POWERED_DOWN", "NOT_RESPONDING"}
+# Slurm 22.05 leaves NOT_RESPONDING on a node that was resumed while powered down. PLANNED is its
+# backfill scheduler's mark, which can outlast the plan.
+_OFF = {"IDLE", "CLOUD", "POWERED_DOWN", "NOT_RESPONDING", "PLANNED"}
 
 
 def leftovers(box: Sandbox) -> Iterator[str]:
