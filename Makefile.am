@@ -7,7 +7,7 @@ AM_DISTCHECK_CONFIGURE_FLAGS = --enable-werror
 AM_CPPFLAGS = -include config.h -I$(top_srcdir)/lib \
 	-DPC_SBIN_DIR='"$(sbindir)"' -DPC_PLUGIN_DIR='"$(pkglibdir)"' \
 	-DPC_AGENT_STATE_DIR='"$(localstatedir)/lib/pcloud-agent"' \
-	$(CURL_CFLAGS) $(CRYPTO_CFLAGS) $(JANSSON_CFLAGS) $(YAML_CFLAGS) $(EXPAT_CFLAGS) \
+	$(CURL_CFLAGS) $(CRYPTO_CFLAGS) $(JANSSON_CFLAGS) $(YAML_CFLAGS) $(XML_CFLAGS) \
 	$(SQLITE_CFLAGS) $(SLURM_CFLAGS) $(CMOCKA_CFLAGS)
 AM_CFLAGS = $(WARN_CFLAGS) $(SANITIZER_CFLAGS) -pthread
 

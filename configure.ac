@@ -22,7 +22,7 @@ PCLOUD_NEED([CURL], [libcurl >= 7.61], [libcurl4-openssl-dev], [libcurl-devel])
 PCLOUD_NEED([CRYPTO], [libcrypto >= 1.1.1], [libssl-dev], [openssl-devel])
 PCLOUD_NEED([JANSSON], [jansson >= 2.11], [libjansson-dev], [jansson-devel])
 PCLOUD_NEED([YAML], [yaml-0.1], [libyaml-dev], [libyaml-devel])
-PCLOUD_NEED([EXPAT], [expat], [libexpat1-dev], [expat-devel])
+PCLOUD_NEED([XML], [libxml-2.0], [libxml2-dev], [libxml2-devel])
 PCLOUD_NEED([SQLITE], [sqlite3 >= 3.24], [libsqlite3-dev], [sqlite-devel])
 PCLOUD_SLURM
 PCLOUD_REPORT_MISSING

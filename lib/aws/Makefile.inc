@@ -49,7 +49,7 @@ lib_libaws_la_SOURCES = \
 	lib/aws/url.c lib/aws/url.h \
 	lib/aws/words.c lib/aws/words.h \
 	lib/aws/xml.c lib/aws/xml.h
-lib_libaws_la_LIBADD = $(CURL_LIBS) $(CRYPTO_LIBS) $(EXPAT_LIBS) $(JANSSON_LIBS)
+lib_libaws_la_LIBADD = $(CURL_LIBS) $(CRYPTO_LIBS) $(XML_LIBS) $(JANSSON_LIBS)
 
 # Run by the Python tests in tests/aws.
 check_PROGRAMS += tests/aws/driver tests/aws/public_api

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "aws/xml.h"
 
-#include <expat.h>
-#include <malloc.h>
+#include <libxml/parser.h>
+#include <libxml/parserInternals.h>
+#include <pthread.h>
 #include <stdlib.h>
 
 #include "util/buf.h"
@@ -10,10 +11,11 @@
 
 #define DEPTH_LIMIT 64
 /* Far beyond what AWS sends. They bound the parser's memory, and its time for each byte. */
-#define STRETCH_LIMIT ((size_t)1 << 20) /* from the end of one tag to the end of the next */
-#define NAMES_LIMIT ((size_t)1 << 20)   /* bytes for the places and the attributes' names */
+#define TEXT_LIMIT ((size_t)1 << 20)
+#define TAG_LIMIT ((size_t)64 << 10)  /* libxml2 compares each attribute with every other */
+#define NAMES_LIMIT ((size_t)1 << 20) /* bytes for the places and the attributes' names */
 #define CHILDREN_LIMIT 256
-#define SLICE ((size_t)64 << 10)
+#define SLICE ((size_t)16 << 10)
 
 /* Where the elements with one path are. A list repeats its paths, so each is worked out once. */
 struct place {
@@ -23,12 +25,12 @@ struct place {
     struct place *older;
     unsigned child_count;
     bool ignored;
-    char *path;
-    char name[]; /* with its prefix */
+    const char *name; /* the parser's one copy of it, without a prefix */
+    char path[];
 };
 
 struct pc_xml {
-    XML_Parser parser;
+    xmlParserCtxt *parser;
     char *root;
     pc_xml_element_f *element;
     void *arg;
@@ -36,28 +38,11 @@ struct pc_xml {
     struct place *place;
     struct place *newest;
     size_t names_size;
-    size_t stretch;
+    size_t unreported; /* bytes since the parser last told of anything */
+    size_t text_size;
     struct pc_buf text;
     struct pcloud_error failure;
 };
-
-static void wiping_free(void *block)
-{
-    if (block)
-        explicit_bzero(block, malloc_usable_size(block));
-    free(block);
-}
-
-static void *wiping_realloc(void *block, size_t size)
-{
-    void *fresh = malloc(size);
-
-    if (fresh && block) {
-        memcpy(fresh, block, PC_MIN(size, malloc_usable_size(block)));
-        wiping_free(block);
-    }
-    return fresh;
-}
 
 static bool has_failed(const struct pc_xml *xml)
 {
@@ -72,20 +57,13 @@ static int count_name(struct pc_xml *xml, size_t length)
     return 0;
 }
 
-static const char *without_prefix(const char *name)
-{
-    const char *colon = strrchr(name, ':');
-
-    return colon ? colon + 1 : name;
-}
-
 static struct place *find_child(const struct place *parent, const char *name)
 {
     struct place *child = parent->last_child;
 
     for (unsigned i = 0; i < parent->child_count; i++) {
         child = child->sibling;
-        if (pc_equal(child->name, name))
+        if (child->name == name)
             return child;
     }
     return NULL;
@@ -104,13 +82,12 @@ static struct place *add_place(struct pc_xml *xml, const char *name)
         (void)pc_fail_bad_answer(&xml->failure, "the answer has too many names");
         return NULL;
     }
-    struct place *place = calloc(1, sizeof(*place) + name_size + path_size);
+    struct place *place = calloc(1, sizeof(*place) + path_size);
     if (!place) {
         (void)pc_fail_no_memory(&xml->failure);
         return NULL;
     }
-    memcpy(place->name, name, name_size);
-    place->path = place->name + name_size;
+    place->name = name;
     place->parent = parent;
     place->sibling = place;
     place->ignored = !parent || !xml->element;
@@ -118,8 +95,7 @@ static struct place *add_place(struct pc_xml *xml, const char *name)
     xml->newest = place;
     if (!parent)
         return place;
-    pc_format(place->path, path_size, "%s%s%s", above, parent->parent ? "/" : "",
-              without_prefix(name));
+    pc_format(place->path, path_size, "%s%s%s", above, parent->parent ? "/" : "", name);
     if (parent->child_count++) {
         place->sibling = parent->last_child->sibling;
         parent->last_child->sibling = place;
@@ -127,19 +103,15 @@ static struct place *add_place(struct pc_xml *xml, const char *name)
     return place;
 }
 
-static int enter(struct pc_xml *xml, const char *name, const char **attributes)
+static int enter(struct pc_xml *xml, const char *name)
 {
     struct place *parent = xml->place;
 
     if (++xml->depth > DEPTH_LIMIT)
         return pc_fail_bad_answer(&xml->failure, "the answer is nested too deeply");
-    if (!parent && xml->root && !pc_equal(without_prefix(name), xml->root))
-        return pc_fail_bad_answer(&xml->failure, "the answer is <%.60s>, not <%s>",
-                                  without_prefix(name), xml->root);
-    for (; *attributes; attributes += 2) {
-        if (count_name(xml, strlen(*attributes)) < 0)
-            return -1;
-    }
+    if (!parent && xml->root && !pc_equal(name, xml->root))
+        return pc_fail_bad_answer(&xml->failure, "the answer is <%.60s>, not <%s>", name,
+                                  xml->root);
     struct place *place = parent ? find_child(parent, name) : NULL;
     if (!place && !(place = add_place(xml, name)))
         return -1;
@@ -166,45 +138,98 @@ static int leave(struct pc_xml *xml)
 
 static void end_tag(struct pc_xml *xml, int rc)
 {
-    xml->stretch = 0;
+    xml->unreported = xml->text_size = 0;
     if (xml->text.length)
         pc_buf_truncate(&xml->text, 0);
     if (rc < 0)
-        XML_StopParser(xml->parser, XML_FALSE);
+        xmlStopParser(xml->parser);
 }
 
-static void on_start(void *arg, const char *name, const char **attributes)
+/* The parser keeps every name that it meets. */
+static int count_names(struct pc_xml *xml, const xmlChar *const *names, int count, int stride)
 {
-    if (!has_failed(arg))
-        end_tag(arg, enter(arg, name, attributes));
+    for (ptrdiff_t i = 0; i < count; i++) {
+        for (ptrdiff_t k = 0; k < 2; k++) {
+            const xmlChar *name = names[i * stride + k];
+            if (name && count_name(xml, strlen((const char *)name)) < 0)
+                return -1;
+        }
+    }
+    return 0;
 }
 
-static void on_end(void *arg, const char *name PC_UNUSED)
+static void on_start(void *arg, const xmlChar *name, const xmlChar *prefix PC_UNUSED,
+                     const xmlChar *uri PC_UNUSED, int namespace_count, const xmlChar **namespaces,
+                     int attribute_count, int defaulted_count PC_UNUSED, const xmlChar **attributes)
+{
+    if (has_failed(arg))
+        return;
+    bool fits = count_names(arg, namespaces, namespace_count, 2) == 0 &&
+                count_names(arg, attributes, attribute_count, 5) == 0;
+    end_tag(arg, fits ? enter(arg, (const char *)name) : -1);
+}
+
+static void on_end(void *arg, const xmlChar *name PC_UNUSED, const xmlChar *prefix PC_UNUSED,
+                   const xmlChar *uri PC_UNUSED)
 {
     if (!has_failed(arg))
         end_tag(arg, leave(arg));
 }
 
-static void on_text(void *arg, const char *text, int length)
+static void on_text(void *arg, const xmlChar *text, int length)
 {
     struct pc_xml *xml = arg;
 
+    xml->unreported = 0;
+    xml->text_size += (size_t)length;
     if (xml->place && !xml->place->ignored)
         pc_buf_add(&xml->text, text, (size_t)length);
 }
 
-static void on_doctype(void *arg, const char *name PC_UNUSED, const char *system_id PC_UNUSED,
-                       const char *public_id PC_UNUSED, int has_subset PC_UNUSED)
+static void on_doctype(void *arg, const xmlChar *name PC_UNUSED, const xmlChar *public_id PC_UNUSED,
+                       const xmlChar *system_id PC_UNUSED)
 {
     struct pc_xml *xml = arg;
 
     (void)pc_fail_bad_answer(&xml->failure, "the answer has a DTD, which AWS never sends");
-    XML_StopParser(xml->parser, XML_FALSE);
+    xmlStopParser(xml->parser);
+}
+
+static xmlParserCtxt *create_parser(struct pc_xml *xml)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    xmlSAXHandler handlers = { .initialized = XML_SAX2_MAGIC,
+                               .startElementNs = on_start,
+                               .endElementNs = on_end,
+                               .characters = on_text,
+                               .ignorableWhitespace = on_text,
+                               .internalSubset = on_doctype };
+
+    if (pthread_once(&once, xmlInitParser) != 0)
+        return NULL;
+    xmlParserCtxt *parser = xmlCreatePushParserCtxt(&handlers, xml, NULL, 0, NULL);
+    /* AWS sends only UTF-8, so no answer may have a converter loaded. */
+    if (parser && (xmlCtxtUseOptions(parser, XML_PARSE_NONET | XML_PARSE_IGNORE_ENC |
+                                                 XML_PARSE_NOERROR | XML_PARSE_NOWARNING) != 0 ||
+                   xmlSwitchEncoding(parser, XML_CHAR_ENCODING_UTF8) != 0)) {
+        xmlFreeParserCtxt(parser);
+        return NULL;
+    }
+    return parser;
+}
+
+/* An answer with keys is short enough to be still whole in the parser's buffer. */
+static void destroy_parser(xmlParserCtxt *parser)
+{
+    const xmlParserInput *input = parser->input;
+
+    if (input && input->end > input->base)
+        explicit_bzero((void *)input->base, (size_t)(input->end - input->base));
+    xmlFreeParserCtxt(parser);
 }
 
 struct pc_xml *pc_xml_create(const char *root, pc_xml_element_f *element, void *arg)
 {
-    static const XML_Memory_Handling_Suite memory = { malloc, wiping_realloc, wiping_free };
     struct pc_xml *xml = calloc(1, sizeof(*xml));
 
     if (!xml)
@@ -213,15 +238,11 @@ struct pc_xml *pc_xml_create(const char *root, pc_xml_element_f *element, void *
     xml->arg = arg;
     xml->text.secret = true;
     xml->root = root ? strdup(root) : NULL;
-    xml->parser = XML_ParserCreate_MM(NULL, &memory, NULL);
+    xml->parser = create_parser(xml);
     if (!xml->parser || (root && !xml->root)) {
         pc_xml_destroy(xml);
         return NULL;
     }
-    XML_SetUserData(xml->parser, xml);
-    XML_SetElementHandler(xml->parser, on_start, on_end);
-    XML_SetCharacterDataHandler(xml->parser, on_text);
-    XML_SetStartDoctypeDeclHandler(xml->parser, on_doctype);
     return xml;
 }
 
@@ -230,7 +251,7 @@ void pc_xml_destroy(struct pc_xml *xml)
     if (!xml)
         return;
     if (xml->parser)
-        XML_ParserFree(xml->parser);
+        destroy_parser(xml->parser);
     for (struct place *place = xml->newest, *older; place; place = older) {
         older = place->older;
         free(place);
@@ -243,17 +264,21 @@ void pc_xml_destroy(struct pc_xml *xml)
 static int parse(struct pc_xml *xml, const char *bytes, size_t length, bool last,
                  struct pcloud_error *err)
 {
-    xml->stretch += length;
-    if (xml->stretch > STRETCH_LIMIT)
+    xml->unreported += length;
+    if (xml->unreported > TAG_LIMIT || xml->text_size > TEXT_LIMIT)
         return pc_fail_bad_answer(err, "the answer has a text or tag that is too long");
-    if (XML_Parse(xml->parser, bytes, (int)length, last) == XML_STATUS_OK && !has_failed(xml))
-        return 0;
+    int rc = xmlParseChunk(xml->parser, bytes, (int)length, last);
     if (has_failed(xml))
         return pc_fail_as(err, xml->failure.kind, xml->failure.code, "%s", xml->failure.message);
-    if (XML_GetErrorCode(xml->parser) == XML_ERROR_NO_MEMORY)
+    if (rc == XML_ERR_NO_MEMORY)
         return pc_fail_no_memory(err);
-    return pc_fail_bad_answer(err, "the answer is %s: %s", last ? "cut short" : "not XML",
-                              XML_ErrorString(XML_GetErrorCode(xml->parser)));
+    if (last && (xml->depth || !xml->newest))
+        return pc_fail_bad_answer(err, "the answer is cut short");
+    if (rc == XML_ERR_OK)
+        return 0;
+    const xmlError *fault = xmlCtxtGetLastError(xml->parser);
+    const char *why = fault && fault->message ? fault->message : "";
+    return pc_fail_bad_answer(err, "the answer is not XML: %.*s", (int)strcspn(why, "\n"), why);
 }
 
 int pc_xml_feed(struct pc_xml *xml, const char *bytes, size_t length, struct pcloud_error *err)

@@ -223,6 +223,8 @@ int pc_store_load(struct pc_store *store, struct pc_world *world, pc_ms now,
     pc_sql_load_launches(store, world);
     pc_sql_load_capacity(store, world);
     pc_world_mark_saved(world);
+    /* Most of those pages will not be read again. */
+    sqlite3_db_release_memory(store->db);
     return pc_sql_end(store, err);
 }
 

@@ -102,6 +102,7 @@ static void take_nodes(const node_info_msg_t *nodes, const struct pc_node_table 
                        struct pc_look *look)
 {
     struct text_block block = { 0 };
+    char *note = NULL;
     pc_ms now = pc_wall_now();
 
     look->nodes = pc_must(reallocarray(look->nodes, look->node_count + nodes->record_count + 1,
@@ -110,6 +111,9 @@ static void take_nodes(const node_info_msg_t *nodes, const struct pc_node_table 
         const node_info_t *node = &nodes->node_array[i];
         if (!node->name || !(node->node_state & NODE_STATE_CLOUD))
             continue;
+        /* Notes are long, and neighbours have the same. */
+        if (!note || !pc_equal(note, node->extra ? node->extra : ""))
+            note = keep_text(look, &block, node->extra);
         if (table)
             table->reports[i] = &look->nodes[look->node_count];
         look->nodes[look->node_count++] = (struct pc_node_report){
@@ -117,7 +121,7 @@ static void take_nodes(const node_info_msg_t *nodes, const struct pc_node_table 
             .address = keep_text(look, &block, node->node_addr),
             .hostname = keep_text(look, &block, hostname_of(node)),
             .reason = keep_text(look, &block, reason_of(node)),
-            .note = keep_text(look, &block, node->extra),
+            .note = note,
             .power = power_of(node->node_state),
             .flags = flags_of(node->node_state),
             .reason_age = age_of(node->reason_time, now),

@@ -17,7 +17,7 @@ BELOW = {
 }
 PROGRAMS = ["ready", "resume", "suspend", "plugins/*", "tools/*"]
 # Other people's headers, and the only directories that may include them.
-HOMES = {"slurm/": ("lib/slurm/", "plugins/"), "curl/": ("lib/aws/",), "expat": ("lib/aws/",),
+HOMES = {"slurm/": ("lib/slurm/", "plugins/"), "curl/": ("lib/aws/",), "libxml/": ("lib/aws/",),
          "sqlite3": ("lib/engine/",), "yaml": ("lib/config/",)}
 WITHOUT_IO = {"inttypes.h", "limits.h", "stdbool.h", "stddef.h", "stdint.h", "stdlib.h", "string.h"}
 

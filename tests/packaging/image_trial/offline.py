@@ -92,7 +92,7 @@ def try_dnf(places: Places) -> None:
         shutil.copy(package, root.path / "root")
     root.run(f"useradd --system --uid {SLURM_UID} --user-group slurm")
     root.install("dnf slurmd slurm-client munge chrony nfs-common "
-                 "libslurm-dev libcurl4 libexpat1 libjansson4 libyaml-0-2")
+                 "libslurm-dev libcurl4 libxml2 libjansson4 libyaml-0-2")
     root.run("systemctl disable chrony munge; "
              "rm /usr/bin/apt-get /lib/systemd/system/chrony.service")
     _make_repository(root)
