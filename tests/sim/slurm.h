@@ -63,6 +63,8 @@ struct node {
     struct machine *machine; /* the last that pcloud gave it */
     pc_ms shared_at;         /* when it last had several jobs */
     pc_ms powering_up_since; /* a repeated resume does not move it */
+    pc_ms last_powering_up_at;
+    pc_ms ladder_since; /* the start of the earliest power-up that the store may take for this */
     pc_ms administered_at;
     bool out_by_administrator;
     bool must_stay_out;

@@ -79,6 +79,21 @@ static void check_machine(struct machine *machine)
         breach(LEAK, "%s is billed, and is neither a node's nor on hold", machine->self.instance);
 }
 
+/* Exempt: Slurm does not show when a power-up began, so one whose end no stored look has shown runs
+ * on into the next.
+ */
+static void follow_ladder(struct node *node)
+{
+    if (!has(node, POWERING_UP))
+        return;
+    if (node->last_powering_up_at < node->powering_up_since &&
+        (checks.stored_look_at > node->last_powering_up_at || !node->ladder_since ||
+         sim.now > node->ladder_since + sim.cluster->timeouts.bootstrap))
+        node->ladder_since = node->powering_up_since;
+    if (!has(node, DOWN) || node->last_powering_up_at < node->powering_up_since)
+        node->last_powering_up_at = sim.now;
+}
+
 static void check_node(struct node *node)
 {
     bool is_out = has(node, DOWN | DRAIN);
@@ -87,6 +102,7 @@ static void check_node(struct node *node)
     if (node->must_stay_out && checks.stored_look_at <= node->administered_at &&
         pc_reason_kind(node->text.reason) != PC_REASON_FOREIGN)
         node->must_stay_out = false;
+    follow_ladder(node);
     if (node->must_stay_out && !is_out)
         breach(ENDLESS_HOLD, "%s was returned to service against its administrator",
                node->text.name);
