@@ -87,7 +87,10 @@ static void withhold(const char *directory, const char *name, mode_t rights)
         !(file.st_mode & rights) || !may_change_mode(&file))
         return;
     mode_t mode = file.st_mode & ALLPERMS & ~rights;
-    if (chmod(path, mode) < 0)
+    if (!*name && (mode & S_ISVTX) && (file.st_mode & S_IWOTH))
+        pc_log(PC_WARNING,
+               "%s is shared with every user, like /tmp: give pcloud a directory of its own", path);
+    else if (chmod(path, mode) < 0)
         pc_log(PC_WARNING, "cannot close %s to other users: %m", path);
     else
         pc_log(PC_WARNING, "%s was open to other users; its mode is now %03o", path, mode);

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <getopt.h>
+#include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -236,6 +237,8 @@ int main(int argc, char **argv)
 
     if (pc_fill_standard_descriptors() < 0)
         return EXIT_FAILURE;
+    /* So that what the thread for Slurm frees after a look can serve the engine. */
+    (void)mallopt(M_ARENA_MAX, 1);
     daemon.lock_fd = pc_upgrade_inherited_lock();
     pc_shed_inheritance(daemon.lock_fd);
     pc_upgrade_init(&daemon.upgrade, argv);

@@ -117,6 +117,13 @@ def test_no_lock_of_theirs_stalls_anything_in_a_lax_directory(box, is_inherited)
     assert locker.poll() is None
 
 
+def test_a_directory_that_is_meant_to_be_shared_stays_so(box):
+    box.paths.state.mkdir(0o1777)
+    box.run("pcloudd", "--detach")
+    assert mode_of(box.paths.state) == 0o1777 and mode_of(run_dir(box)) == 0o700
+    assert "give pcloud a directory of its own" in box.syslog() + box.log()
+
+
 def test_what_they_left_in_a_lax_directory_is_not_used(box):
     def assert_refused(path):
         for option in "--check", "--detach":
