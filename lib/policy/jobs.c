@@ -203,6 +203,8 @@ static void sync_comment(struct pc_pass *pass, struct pc_job *job,
     pc_must_succeed(comment.failed ? -1 : 0);
     if (!pc_equal(comment.data, report->comment)) {
         pc_change_job(pass, PC_COMMENT_JOB, report->id, comment.data);
+        /* Slurm may refuse it, and the job may have no record to bring us back. */
+        pc_hasten(&pass->world->jobs_due, pass->now + pass->timeouts->cloud_poll);
         ours = strstr(comment.data, PC_MARK_COMMENT);
         if (ours && !*pass->world->slurm_failure) {
             pc_add_event(pass->world, pass->now, PC_INFO, NULL, NULL, "job %u is %s", report->id,

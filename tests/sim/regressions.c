@@ -620,6 +620,29 @@ static void launches_that_are_overdue_together_are_searched_in_turn(UNUSED_STATE
     assert_int_equal(open_world()->launch_count, 0);
 }
 
+static unsigned comments_to_spoil;
+
+static void spoil_comment(struct pc_change *change)
+{
+    if (change->kind == PC_COMMENT_JOB && comments_to_spoil) {
+        comments_to_spoil--;
+        change->text = slurm.history[0]->comment;
+    }
+}
+
+static void a_comment_without_a_record_is_cleared_though_the_first_tries_fail(UNUSED_STATE)
+{
+    open_stage(0, 1);
+    administer(first_node(), PC_SET_DOWN);
+    struct job *job = submit_job(0, 1, 2, PC_MINUTE);
+    job->comment = PC_MARK_COMMENT "for instances";
+    comments_to_spoil = 3;
+    sim.seams.change = spoil_comment;
+    lose_store();
+    expect(sim_run_for(5 * PC_MINUTE));
+    assert_string_equal(job->comment, "");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -657,6 +680,7 @@ int main(void)
         scene(a_power_down_that_cancels_a_reboot_leaves_a_reason),
         scene(one_node_that_is_still_closed_does_not_stop_a_working_fleet),
         scene(launches_that_are_overdue_together_are_searched_in_turn),
+        scene(a_comment_without_a_record_is_cleared_though_the_first_tries_fail),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
