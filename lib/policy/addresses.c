@@ -62,10 +62,11 @@ static bool needs_instance_found(const struct pc_node *node)
 }
 
 /* EC2 reuses addresses, so of the nodes that have only an address to show, the one whose slurmd
- * started last has the instance.
+ * started last has the instance. Returns whether any node needed one found.
  */
-static void adopt_orphans(struct pc_pass *pass)
+static bool adopt_orphans(struct pc_pass *pass)
 {
+    bool any_sought = false;
     struct pc_world *world = pass->world;
     struct pc_map claimants = { 0 };
 
@@ -73,6 +74,7 @@ static void adopt_orphans(struct pc_pass *pass)
         struct pc_node *node = &world->nodes[i];
         if (!needs_instance_found(node))
             continue;
+        any_sought = true;
         struct pc_instance *named = pc_find_instance(world, node->hostname);
         const struct pc_node *rival = pc_map_get(&claimants, node->address);
         if (named && named->role == PC_ORPHAN)
@@ -89,6 +91,7 @@ static void adopt_orphans(struct pc_pass *pass)
             adopt(pass, node, instance);
     }
     pc_map_free(&claimants);
+    return any_sought;
 }
 
 /* Whether a machine that we cannot name may be behind the node's address. HOLDER is the bound
@@ -133,8 +136,8 @@ void pc_adopt_instances(struct pc_pass *pass)
     struct pc_world *world = pass->world;
     struct pc_map holders = { 0 };
 
-    adopt_orphans(pass);
-    for (size_t i = 0; i < world->instance_count; i++) {
+    bool any_sought = adopt_orphans(pass);
+    for (size_t i = 0; any_sought && i < world->instance_count; i++) {
         struct pc_instance *instance = world->instances[i];
         if (instance->role == PC_BOUND && instance->state == PC_CLOUD_LIVE &&
             !instance->displaced && !instance->missing_since)

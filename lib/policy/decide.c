@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The order of a pass, and the brake. */
+#include <limits.h>
 #include <stdlib.h>
 
 #include "policy/pass.h"
@@ -107,14 +108,24 @@ static void apply_brake(struct pc_pass *pass, const struct docket *docket)
                      docket->count, living);
 }
 
+/* Nobody waits to see a heartbeat, unless it carries news of downtime. */
+static bool is_only_a_heartbeat(const struct pc_pass *pass, bool had_news)
+{
+    for (size_t i = 0; i < pass->plan->change_count; i++) {
+        if (pass->plan->changes[i].kind != PC_SET_NOTE)
+            return false;
+    }
+    return !had_news && !pass->world->restless_passes;
+}
+
 /* A change is followed by a look, to see its effect. If that leads to more changes each time,
  * Slurm is not taking them, and the pace drops.
  */
-static void pace_looks(struct pc_pass *pass)
+static void pace_looks(struct pc_pass *pass, bool had_news)
 {
     struct pc_world *world = pass->world;
 
-    if (pass->plan->change_count == 0) {
+    if (pass->plan->change_count == 0 || is_only_a_heartbeat(pass, had_news)) {
         world->restless_passes = 0;
         world->slurm_failure[0] = '\0';
     } else if (world->restless_passes++ == 0) {
@@ -126,6 +137,7 @@ static void pace_looks(struct pc_pass *pass)
 
 static void decide_on_look(struct pc_pass *pass)
 {
+    bool had_news = pass->world->noted_at_look == ULONG_MAX;
     struct docket docket = { 0 };
 
     pc_adopt_instances(pass);
@@ -147,7 +159,7 @@ static void decide_on_look(struct pc_pass *pass)
     pc_tend_jobs(pass);
     pc_tend_block_jobs(pass);
     pc_finish_changes(pass);
-    pace_looks(pass);
+    pace_looks(pass, had_news);
 }
 
 void pc_decide(struct pc_world *world, const struct pc_look *glance, pc_ms now,

@@ -13,6 +13,8 @@
 /* A request larger than the bucket could never pass. */
 #define LARGEST_BATCH (DEFAULT_BURST / 2)
 #define SMALLEST_BATCH 20
+/* The first requests wait for a commit and for connections, and a retry does not. */
+#define LATE_ARRIVAL (PC_SECOND / 40)
 #define LONGEST_PAUSE (10 * PC_SECOND)
 /* After this long without a launch to pace, the buckets are given the benefit of the doubt. */
 #define PACE_MEMORY (30 * PC_SECOND)
@@ -104,7 +106,7 @@ static void slow_down(struct pc_world *world, const struct pc_launch *launch, si
     region->throttled_at = now;
     /* The buckets have been filling since the request, and not only since its answer. */
     pc_ms next = launch->sent_at + pc_backoff(DEFAULT_INTERVAL, ++region->throttles, LONGEST_PAUSE);
-    region->next_launch_at = PC_MAX(next, now);
+    region->next_launch_at = PC_MAX(next + LATE_ARRIVAL, now);
     if (region->throttles > 1 && !obtained && launch->count > SMALLEST_BATCH)
         region->batch_limit = PC_MAX(launch->count / 2, SMALLEST_BATCH);
 }
