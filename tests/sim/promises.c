@@ -45,7 +45,8 @@ static void check_publication(struct node *node, struct machine *machine)
     if (!machine->node) {
         check_zone(machine);
         /* The look behind this may have shown the node out of service. */
-        machine->condemned_at = node->in_service_since ? node->in_service_since : sim.now;
+        machine->condemned_at = PC_MAX(machine->condemned_at,
+                                       node->in_service_since ? node->in_service_since : sim.now);
     }
     machine->node = node;
     node->machine = machine;

@@ -34,6 +34,8 @@ void note_causes(struct machine *machine)
     const struct node *node = machine->node;
 
     machine->ordered_ended |= checks.stop_ordered;
+    if (checks.drain_ordered)
+        machine->condemned_at = sim.now;
     if (!node)
         return;
     bool boots_for_nothing = has(node, POWERING_UP) && !node->jobs && !node->is_static;
@@ -42,8 +44,8 @@ void note_causes(struct machine *machine)
     machine->released |= node->machine != machine || is_off(node) ||
                          (has(node, POWERING_UP) && machine->booted_at < node->boot_asked_at);
     if (machine->released || has(node, DOWN | DRAIN | POWER_DOWN) || boots_for_nothing || is_sick ||
-        checks.drain_ordered || slurm.inactive[node->partition] || machine->event_start ||
-        is_provably_lost(machine) || lasts(machine->may_hold_until))
+        slurm.inactive[node->partition] || machine->event_start || is_provably_lost(machine) ||
+        lasts(machine->may_hold_until))
         machine->condemned_at = sim.now;
 }
 
