@@ -67,7 +67,9 @@ static pc_ms margin(const struct pc_world *world)
 /* Instances a millisecond. Less than the default is taken for a passing crowd. */
 static double rate_of(unsigned count, pc_ms span)
 {
-    return PC_MAX((double)count / (double)span, 1.0 / DEFAULT_INTERVAL);
+    const pc_ms interval = DEFAULT_INTERVAL;
+
+    return PC_MAX((double)count / (double)span, 1.0 / (double)interval);
 }
 
 /* The bucket holds fewer than DOUBT instances. */
