@@ -19,3 +19,6 @@ dist-hook:
 unit_tests += tests/unit/properties
 tests_unit_properties_LDADD = lib/libslurmcalls.la lib/libpcloud.la $(CURL_LIBS) $(CMOCKA_LIBS)
 EXTRA_DIST += tests/soak/heap_probe.c
+
+check_PROGRAMS += tests/e2e/rewrite_job
+tests_e2e_rewrite_job_LDADD = lib/libslurmcalls.la lib/libpcloud.la

@@ -80,7 +80,8 @@ build_and_test() {
     cd "$source_dir"
     export PCLOUD_BUILD=/build PCLOUD_PREFIX=/build/root
     CFLAGS=-O1 ./bootstrap build
-    quietly /build/build.log make -C /build -j "$(nproc)" tests/sim/slurm_script
+    quietly /build/build.log make -C /build -j "$(nproc)" tests/sim/slurm_script \
+        tests/e2e/rewrite_job
     install_packages "${test_packages[@]}"
     provide_promtool /build
     slurmctld -V

@@ -217,6 +217,9 @@ struct pc_change {
     uint32_t job;
     uint32_t number;
     pc_ms when;
+    /* What the look showed of the job's fields that the change rewrites. SEEN_TEXT may be NULL. */
+    char *seen_text;
+    uint32_t seen_number;
 };
 
 #endif

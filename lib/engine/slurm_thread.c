@@ -184,6 +184,7 @@ static void change(void *self, const struct pc_change *changes, size_t count, pc
         copies[i].addresses = pc_xstrdup(changes[i].addresses);
         copies[i].hostnames = pc_xstrdup(changes[i].hostnames);
         copies[i].text = changes[i].text ? pc_xstrdup(changes[i].text) : NULL;
+        copies[i].seen_text = changes[i].seen_text ? pc_xstrdup(changes[i].seen_text) : NULL;
     }
     submit(self, &(struct task){ .work = work_change,
                                  .finish = finish_change,

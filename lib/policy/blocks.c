@@ -178,7 +178,7 @@ static void fit_job(struct pc_pass *pass, const struct pc_booking *booking,
         return;
     char *comment = pc_xasprintf("%.*s:%lld%s", (int)(mark + length - report->admin_comment),
                                  report->admin_comment, (long long)minutes, rest);
-    pc_change_job(pass, PC_FIT_JOB, report->id, comment)->change.number = (uint32_t)minutes;
+    pc_rewrite_job(pass, PC_FIT_JOB, report, comment)->change.number = (uint32_t)minutes;
     free(comment);
 }
 

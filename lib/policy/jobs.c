@@ -110,7 +110,7 @@ static void retry(struct pc_pass *pass, struct pc_job *job, const struct pc_job_
     job->due = pass->now + pc_job_backoff(pass->timeouts, job->tries);
     job->dirty = true;
 
-    struct pc_draft *draft = pc_change_job(pass, PC_RETRY_JOB, job->id, job->own_exclusion);
+    struct pc_draft *draft = pc_rewrite_job(pass, PC_RETRY_JOB, report, job->own_exclusion);
     pc_buf_puts(&draft->nodes, job->our_exclusion);
     draft->change.when = job->due;
     pc_watch_jobs(pass, pass->now);
@@ -145,7 +145,7 @@ static bool advance(struct pc_pass *pass, struct pc_job *job, const struct pc_jo
         return false;
     }
     if (pending && job->our_exclusion && (job->phase != PC_JOB_RETRIES || pass->now >= job->due)) {
-        pc_buf_puts(&pc_change_job(pass, PC_EXCLUDE_FOR_JOB, job->id, NULL)->nodes,
+        pc_buf_puts(&pc_rewrite_job(pass, PC_EXCLUDE_FOR_JOB, report, NULL)->nodes,
                     job->own_exclusion);
     } else if (pending && job->our_exclusion) {
         pc_watch_jobs(pass, job->due);
@@ -202,7 +202,7 @@ static void sync_comment(struct pc_pass *pass, struct pc_job *job,
     describe_wait(pass, job, report, &comment);
     pc_must_succeed(comment.failed ? -1 : 0);
     if (!pc_equal(comment.data, report->comment)) {
-        pc_change_job(pass, PC_COMMENT_JOB, report->id, comment.data);
+        pc_rewrite_job(pass, PC_COMMENT_JOB, report, comment.data);
         /* Slurm may refuse it, and the job may have no record to bring us back. */
         pc_hasten(&pass->world->jobs_due, pass->now + pass->timeouts->cloud_poll);
         ours = strstr(comment.data, PC_MARK_COMMENT);

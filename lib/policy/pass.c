@@ -43,6 +43,18 @@ struct pc_draft *pc_change_job(struct pc_pass *pass, enum pc_change_kind kind, u
     return find_draft(pass, kind, job, text);
 }
 
+struct pc_draft *pc_rewrite_job(struct pc_pass *pass, enum pc_change_kind kind,
+                                const struct pc_job_report *report, const char *text)
+{
+    struct pc_draft *draft = find_draft(pass, kind, report->id, text);
+
+    pc_set_text(&draft->change.seen_text, kind == PC_COMMENT_JOB ? report->comment
+                                          : kind == PC_FIT_JOB   ? report->admin_comment
+                                                                 : report->excluded);
+    draft->change.seen_number = report->minutes;
+    return draft;
+}
+
 struct pc_draft *pc_change_node(struct pc_pass *pass, enum pc_change_kind kind,
                                 const struct pc_node *node, const char *text)
 {
@@ -83,6 +95,7 @@ void pc_plan_free(struct pc_plan *plan)
         free(plan->changes[i].addresses);
         free(plan->changes[i].hostnames);
         free(plan->changes[i].text);
+        free(plan->changes[i].seen_text);
     }
     for (size_t i = 0; i < plan->call_count; i++)
         free(plan->calls[i].ids.items);

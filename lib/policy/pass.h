@@ -27,6 +27,9 @@ struct pc_pass {
 };
 
 /* pass.c */
+/* For the kinds that rewrite a field which the job's owner may set too. */
+struct pc_draft *pc_rewrite_job(struct pc_pass *pass, enum pc_change_kind kind,
+                                const struct pc_job_report *report, const char *text);
 struct pc_draft *pc_change_node(struct pc_pass *pass, enum pc_change_kind kind,
                                 const struct pc_node *node, const char *text);
 void pc_finish_changes(struct pc_pass *pass);

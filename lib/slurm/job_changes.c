@@ -35,29 +35,35 @@ static long parameter(const char *list, const char *key, long fallback)
     return found ? strtol(found + strlen(key), NULL, 10) : fallback;
 }
 
-/* Slurm delays a requeued job by a fixed time from its new submission. Any other is its owner's. */
-static int has_slurms_delay(uint32_t id, bool *answer)
+static int read_requeue_delay(long *delay)
 {
     slurm_conf_t *conf = NULL;
-    job_info_msg_t *jobs = NULL;
 
     if (slurm_load_ctl_conf(0, &conf) != SLURM_SUCCESS)
         return -1;
-    long delay =
+    *delay =
         parameter(conf->sched_params,
                   "requeue_delay=", parameter(conf->authinfo, "cred_expire=", USUAL_REQUEUE_DELAY));
     pc_free_conf(conf);
-    if (slurm_load_job(&jobs, PC_JOB_ARGUMENT(id), PC_SHOW) != SLURM_SUCCESS)
-        return -1;
-    *answer = false;
-    for (uint32_t i = 0; i < jobs->record_count; i++) {
-        const slurm_job_info_t *job = &jobs->job_array[i];
-        time_t waits = job->eligible_time - job->submit_time;
-        if (PC_JOB_ID(job) == id)
-            *answer = job->eligible_time <= time(NULL) || (waits >= delay && waits <= delay + 1);
-    }
-    pc_free_jobs(jobs);
     return 0;
+}
+
+/* Slurm delays a requeued job by a fixed time from its new submission. Any other is its owner's. */
+static bool may_move(const slurm_job_info_t *job, long delay)
+{
+    time_t waits = job->eligible_time - job->submit_time;
+
+    return job->eligible_time <= time(NULL) || (waits >= delay && waits <= delay + 1);
+}
+
+static bool is_as_seen(const slurm_job_info_t *job, const struct pc_change *change)
+{
+    const char *text = change->kind == PC_COMMENT_JOB ? job->comment
+                       : change->kind == PC_FIT_JOB   ? job->admin_comment
+                                                      : job->exc_nodes;
+
+    return pc_equal(text ? text : "", change->seen_text ? change->seen_text : "") &&
+           (change->kind != PC_FIT_JOB || job->time_limit == change->seen_number);
 }
 
 static bool can_run(uint32_t id)
@@ -76,17 +82,12 @@ static bool can_run(uint32_t id)
     return can;
 }
 
-static int retry(const struct pc_change *change, struct pcloud_error *err)
+static int retry(const struct pc_change *change, bool may_exclude, struct pcloud_error *err)
 {
     job_desc_msg_t request = about(change->job);
-    bool may_move = false;
     bool elsewhere = false;
 
-    if (has_slurms_delay(change->job, &may_move) < 0)
-        return outcome(-1, "read a requeued job", err);
-    if (!may_move)
-        return 0;
-    if (*change->nodes) {
+    if (may_exclude && *change->nodes) {
         /* The scheduler holds a job that it cannot place, so keep it away until we know. */
         request.exc_nodes = change->nodes;
         request.begin_time = PC_MAX(change->when / PC_SECOND, time(NULL) + 10);
@@ -97,13 +98,49 @@ static int retry(const struct pc_change *change, struct pcloud_error *err)
     return outcome(slurm_update_job(&request), "set a job's next try", err);
 }
 
-int pc_slurm_change_job(const struct pc_change *change, struct pcloud_error *err)
+static int set_fields(const struct pc_change *change, struct pcloud_error *err)
 {
     job_desc_msg_t request = about(change->job);
 
+    if (change->kind == PC_COMMENT_JOB) {
+        request.comment = change->text;
+    } else if (change->kind == PC_EXCLUDE_FOR_JOB) {
+        request.exc_nodes = change->nodes;
+    } else {
+        request.time_limit = change->number;
+        request.admin_comment = change->text;
+    }
+    return outcome(slurm_update_job(&request), "update a job", err);
+}
+
+/* The job's owner may have set the field since our look. Slurm has no conditional update, so the
+ * nearest thing is to read it again just before.
+ */
+static int rewrite(const struct pc_change *change, struct pcloud_error *err)
+{
+    job_info_msg_t *jobs = NULL;
+    long delay = 0;
+    int rc = 0;
+
+    if ((change->kind == PC_RETRY_JOB && read_requeue_delay(&delay) < 0) ||
+        slurm_load_job(&jobs, PC_JOB_ARGUMENT(change->job), PC_SHOW) != SLURM_SUCCESS)
+        return outcome(-1, "read a job", err);
+    for (uint32_t i = 0; i < jobs->record_count; i++) {
+        const slurm_job_info_t *job = &jobs->job_array[i];
+        if (PC_JOB_ID(job) != change->job)
+            continue;
+        if (change->kind == PC_RETRY_JOB)
+            rc = may_move(job, delay) ? retry(change, is_as_seen(job, change), err) : 0;
+        else if (is_as_seen(job, change))
+            rc = set_fields(change, err);
+    }
+    pc_free_jobs(jobs);
+    return rc;
+}
+
+int pc_slurm_change_job(const struct pc_change *change, struct pcloud_error *err)
+{
     switch (change->kind) {
-    case PC_RETRY_JOB:
-        return retry(change, err);
     case PC_SIGNAL_JOB:
         return outcome(
             slurm_kill_job(PC_JOB_ARGUMENT(change->job), (uint16_t)change->number, KILL_FULL_JOB),
@@ -113,18 +150,9 @@ int pc_slurm_change_job(const struct pc_change *change, struct pcloud_error *err
     case PC_NOTIFY_JOB:
         return outcome(slurm_notify_job(PC_JOB_ARGUMENT(change->job), change->text), "warn a job",
                        err);
-    case PC_COMMENT_JOB:
-        request.comment = change->text;
-        break;
-    case PC_EXCLUDE_FOR_JOB:
-        request.exc_nodes = change->nodes;
-        break;
     default:
-        request.time_limit = change->number;
-        request.admin_comment = change->text;
-        break;
+        return rewrite(change, err);
     }
-    return outcome(slurm_update_job(&request), "update a job", err);
 }
 
 int pc_slurm_requeue(uint32_t job, struct pcloud_error *err)

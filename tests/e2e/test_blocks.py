@@ -24,9 +24,13 @@ def block_cluster(sandbox):
     return box, box.ec2.reservations[BLOCK]
 
 
+def timestamp(date):
+    return datetime.datetime.fromisoformat(date).timestamp()
+
+
 def reservations(box):
     """Return the start of each of Slurm's reservations, by its name."""
-    return {name: datetime.datetime.fromisoformat(start).timestamp() for name, start in re.findall(
+    return {name: timestamp(start) for name, start in re.findall(
         r"ReservationName=(\S+) StartTime=(\S+)", box.scontrol("-o", "show", "reservation"))}
 
 
@@ -108,6 +112,9 @@ def test_the_fence_and_our_limits_follow_an_extension_once_it_is_paid(sandbox):
     fence = block.end - LEAD
     wait_for_fence(box, fence)
     fitted, changed = start_job(box), start_job(box)
+    # Slurm cannot keep apart two updates of one instant, so pcloudd's own must be over.
+    box.wait("the limit of a running job", lambda: minutes_of(box, changed) ==
+             (fence - timestamp(box.job(changed).fields["StartTime"])) // 60)
     box.scontrol("update", f"job={changed}", "timelimit=20")
 
     block.extend(7200, paid=False)
