@@ -112,6 +112,15 @@ static void follow_reason(struct pc_node *node)
     }
 }
 
+static void follow_completion(struct pc_node *node, pc_ms now)
+{
+    if (!pc_has(node, PC_NODE_COMPLETING) || !pc_has(node, PC_NODE_INVALID) ||
+        pc_has(node, PC_NODE_BUSY))
+        node->unwatched_since = 0;
+    else if (!node->unwatched_since)
+        node->unwatched_since = now;
+}
+
 void pc_observe_node(const struct pc_world *world, struct pc_node *node,
                      const struct pc_node_report *report, pc_ms now)
 {
@@ -169,6 +178,7 @@ void pc_observe_look(struct pc_world *world, const struct pc_look *look, pc_ms n
             world->parts_asked |= PC_LOOK_PARTITIONS;
         follow_power_up(world, node, now);
         follow_reason(node);
+        follow_completion(node, now);
     }
     if (first_absent)
         pc_add_event(

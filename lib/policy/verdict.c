@@ -11,6 +11,7 @@
 /* How long an ended instance may keep its node from powering up again if it stays listed. */
 #define SHUTDOWN_GRACE (2 * PC_MINUTE)
 #define STATIC_BACKOFF_FACTOR 8
+#define UNWATCHED_EPILOG (10 * PC_MINUTE)
 /* Long enough to be seen, where only the size of a job was at fault. */
 #define BRIEF_BACKOFF (5 * PC_SECOND)
 
@@ -256,6 +257,17 @@ static bool reopened(const struct trial *trial)
            is_out_of_service_by(node, PC_REASON_CLOSED) && change(trial, PC_RESUME);
 }
 
+/* Slurm pings no node whose registration is invalid, so it would wait for ever for a dead one. */
+static bool completing_unwatched(const struct trial *trial)
+{
+    const struct pc_node *node = trial->node;
+
+    return node->unwatched_since &&
+           pc_is_due_for_look(trial->pass, node->unwatched_since + UNWATCHED_EPILOG) &&
+           pc_knows(trial->pass, PC_LOOK_JOBS) && !node->runs_job &&
+           change_because(trial, PC_SET_DOWN, "its registration is invalid and its job never left");
+}
+
 /* Not by force, so that Slurm itself waits for epilogs and suspended jobs. */
 static bool out_of_service(const struct trial *trial)
 {
@@ -268,7 +280,7 @@ static bool out_of_service(const struct trial *trial)
     if (is_out_of_service_by(node, PC_REASON_CLOSED))
         return change(trial, PC_POWER_DOWN);
     trial->verdict->on_our_word = true;
-    if (pc_has(node, PC_NODE_INVALID))
+    if (pc_has(node, PC_NODE_INVALID) && trial->instance->boot == PC_BOOT_FAILED)
         return change_because(trial, PC_POWER_DOWN, "replacing: %s",
                               node->group->last_boot_failure);
     return change_because(trial, PC_POWER_DOWN, "replacing: %s", node->reason);
@@ -326,6 +338,7 @@ static rule_f *const rules_with_instance[] = {
     given_up_by_slurm,
     powered_up_anew,
     in_inactive_partition,
+    completing_unwatched,
     asked_to_power_down,
     making_way,
     probing,

@@ -164,6 +164,7 @@ struct pc_node {
     bool for_job;
     pc_ms starting_since;
     pc_ms unneeded_since;
+    pc_ms unwatched_since; /* it is only completing, with an invalid registration */
     pc_ms rests_until; /* after its job gave back a part of what it needs */
     pc_ms round_began; /* a pool found short since then is not tried again in this round */
     unsigned long hinted_at_look;

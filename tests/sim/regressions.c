@@ -3,16 +3,6 @@
 #include "policy/pass.h"
 #include "stage.h"
 
-static struct node *first_node(void)
-{
-    return &slurm.nodes[0];
-}
-
-static bool first_node_has_instance(void)
-{
-    return first_node()->machine != NULL;
-}
-
 static bool first_node_awaits_power_up(void)
 {
     return has(first_node(), POWER_UP);
@@ -21,11 +11,6 @@ static bool first_node_awaits_power_up(void)
 static bool first_launch_has_failed(void)
 {
     return pc_starts_with(first_node()->text.reason, "(Code:");
-}
-
-static void lose_instance(const struct node *node)
-{
-    end_machine(node->machine, PC_CLOUD_SHUTTING_DOWN, "Client.UserInitiatedShutdown");
 }
 
 static void freeze_for_ten_minutes(PC_UNUSED void *arg)
@@ -44,6 +29,21 @@ static void an_invalid_return_from_a_reboot_is_replaced(UNUSED_STATE)
     first_node()->machine->boot = BOOT_INVALID;
     order_reboot(first_node(), false);
     expect(sim_settle());
+    assert_int_equal(cloud.machine_count, 2);
+}
+
+static void an_invalid_node_that_dies_while_completing_is_replaced(UNUSED_STATE)
+{
+    open_stage(1, 1);
+    cloud.has_watchdogs = false;
+    struct machine *machine = first_node()->machine;
+    start_job(1, PC_MINUTE);
+    machine->boot = BOOT_INVALID;
+    register_node(first_node(), machine);
+    hang_machine(machine);
+    expect(sim_run_for(10 * PC_MINUTE));
+    assert_true(has(first_node(), COMPLETING));
+    expect(sim_run_until(statics_are_up, 10 * PC_MINUTE));
     assert_int_equal(cloud.machine_count, 2);
 }
 
@@ -77,49 +77,6 @@ static void a_drained_node_whose_instance_a_fleet_stop_ends_comes_back(UNUSED_ST
     expect(order_fleet_stop(false));
     expect(order_fleet_start());
     expect(sim_run_until(statics_are_up, 5 * PC_MINUTE));
-}
-
-static void a_booting_instance_that_is_not_yet_listed_survives_a_lost_store(UNUSED_STATE)
-{
-    open_stage(0, 1);
-    cloud.hidden_percent = 100;
-    cloud.boot_time = 5 * PC_MINUTE;
-    trouble(&cloud.lagging_until, 2 * PC_MINUTE);
-    submit_job(0, 1, 2, PC_MINUTE);
-    expect(sim_run_until(first_node_has_instance, PC_MINUTE));
-    lose_store();
-    expect(sim_settle());
-    assert_int_equal(cloud.machine_count, 1);
-}
-
-static void a_dead_node_does_not_adopt_the_heir_of_its_address(UNUSED_STATE)
-{
-    open_stage(1, 2);
-    cloud.reuses_addresses = slurm.rewrites_addresses = true;
-    cloud.has_watchdogs = false;
-    struct node *dead = first_node();
-    administer(dead, PC_SET_DOWN);
-    expect(sim_run_for(3 * PC_MINUTE));
-    const struct machine *old = dead->machine;
-    lose_instance(dead);
-    lose_store();
-    expect(sim_run_for(2 * PC_MINUTE));
-    const struct job *job = start_job(1, 20 * PC_MINUTE);
-    assert_string_equal(job->nodes[0]->text.address, old->self.address);
-    assert_ptr_not_equal(job->nodes[0], dead);
-    administer(dead, PC_SET_DRAIN);
-    lose_store();
-    expect(sim_settle());
-    assert_int_equal(job->requeues, 0);
-}
-
-static void a_drained_node_whose_instance_died_with_the_store_is_replaced(UNUSED_STATE)
-{
-    open_stage(1, 1);
-    administer(first_node(), PC_SET_DRAIN);
-    lose_instance(first_node());
-    lose_store();
-    expect(sim_run_until(statics_are_up, 10 * PC_MINUTE));
 }
 
 static bool termination_is_refused(void)
@@ -360,30 +317,6 @@ static void a_held_node_that_is_powered_up_keeps_a_reason(UNUSED_STATE)
     assert_contains(first_node()->text.reason, "on hold");
 }
 
-static void the_table_overrules_a_stop_that_was_guessed_from_reasons(UNUSED_STATE)
-{
-    open_stage_on("Pcloud: {FleetStatusTable: fleet}\n"
-                  "Scheduling:\n  SlurmQueues:\n  - Name: q\n"
-                  "    ComputeResources: [{Name: c, InstanceType: c5.large, MinCount: 1}]\n");
-    expect(sim_run_until(statics_are_up, 2 * PC_MINUTE));
-    request_fleet(true);
-    expect(sim_run_for(5 * PC_MINUTE));
-    expect(fleet_status_is("STOPPED"));
-
-    /* As if the lost pcloudd had just taken a request to start. */
-    lose_store();
-    request_fleet(false);
-    write_fleet_item("STARTING");
-    cloud.outage_calls = 1U << PC_CALL_READ_FLEET;
-    cloud.outage_class = PCLOUD_ERROR_TRANSIENT;
-    trouble(&cloud.outage_until, 10 * PC_MINUTE);
-    expect(sim_run_for(9 * PC_MINUTE));
-    expect(fleet_status_is("STOPPED"));
-    expect(sim_run_until(statics_are_up, 5 * PC_MINUTE));
-    expect(sim_settle());
-    assert_string_equal(cloud.item.status, "RUNNING");
-}
-
 static unsigned blind_answers;
 
 /* The launch goes unanswered, and so many answers after it leave its instance out. */
@@ -414,22 +347,6 @@ static void one_listing_does_not_write_off_an_unanswered_launch(UNUSED_STATE)
     expect(fleet_status_is("STOPPED"));
 }
 
-static void a_drain_waits_for_a_job_whose_instance_is_not_yet_known(UNUSED_STATE)
-{
-    open_stage(0, 1);
-    const struct job *job = start_job(1, 5 * PC_MINUTE);
-    first_node()->machine->hidden_until = sim.now + 3 * PC_MINUTE;
-    lose_store();
-    expect(sim_run_for(PC_MINUTE + 5 * PC_SECOND));
-    expect(order_fleet_stop(true));
-    expect(sim_run_for(PC_MINUTE));
-    expect(fleet_status_is("STOPPING"));
-    assert_true(has(first_node(), DRAIN));
-    expect(sim_run_for(6 * PC_MINUTE));
-    assert_int_equal(job->state, FINISHED);
-    expect(fleet_status_is("STOPPED"));
-}
-
 static bool first_job_is_kept_off_nodes(void)
 {
     return *slurm.history[0]->excluded;
@@ -449,19 +366,6 @@ static void an_exclusion_is_lifted_though_its_successor_never_reached_slurm(UNUS
     administer(&slurm.nodes[1], PC_SET_DOWN);
     expect(sim_settle());
     assert_int_equal(job->state, FINISHED);
-}
-
-static void a_drained_node_keeps_an_unlisted_instance_through_a_lost_store(UNUSED_STATE)
-{
-    open_stage(0, 1);
-    cloud.hidden_percent = 100;
-    cloud.boot_time = 20 * PC_MINUTE;
-    trouble(&cloud.lagging_until, 2 * PC_MINUTE);
-    submit_job(0, 1, 2, PC_MINUTE);
-    expect(sim_run_until(first_node_has_instance, PC_MINUTE));
-    administer(first_node(), PC_SET_DRAIN);
-    lose_store();
-    expect(sim_settle());
 }
 
 static void instances_that_never_had_a_name_have_not_failed_to_boot(UNUSED_STATE)
@@ -581,20 +485,6 @@ static void a_power_down_that_cancels_a_reboot_leaves_a_reason(UNUSED_STATE)
     assert_contains(first_node()->text.reason, "it powers down");
 }
 
-static void one_node_that_is_still_closed_does_not_stop_a_working_fleet(UNUSED_STATE)
-{
-    open_stage_on("Pcloud: {FleetStatusTable: fleet}\n" QUEUE RESOURCE(
-        "InstanceType: c5.large, MaxCount: 2"));
-    start_job(1, PC_HOUR);
-    lose_store();
-    update_node(&slurm.nodes[1], PC_SET_DOWN, PC_REASON_FLEET "is stopped [pcloud]");
-    cloud.outage_calls = 1U << PC_CALL_READ_FLEET;
-    cloud.outage_class = PCLOUD_ERROR_TRANSIENT;
-    trouble(&cloud.outage_until, 5 * PC_MINUTE);
-    expect(sim_run_for(3 * PC_MINUTE));
-    assert_int_equal(count_nodes(DOWN | DRAIN), 0);
-}
-
 static void lose_launch_and_its_job(struct request *request)
 {
     if (request->kind != PC_CALL_LAUNCH)
@@ -647,12 +537,10 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         scene(an_invalid_return_from_a_reboot_is_replaced),
+        scene(an_invalid_node_that_dies_while_completing_is_replaced),
         scene(down_outlasts_a_pending_power_up),
         scene(a_reboot_does_not_make_our_reason_an_administrators),
         scene(a_drained_node_whose_instance_a_fleet_stop_ends_comes_back),
-        scene(a_booting_instance_that_is_not_yet_listed_survives_a_lost_store),
-        scene(a_dead_node_does_not_adopt_the_heir_of_its_address),
-        scene(a_drained_node_whose_instance_died_with_the_store_is_replaced),
         scene(an_old_not_found_proves_nothing),
         scene(a_disk_that_fills_during_a_launch_costs_no_job),
         scene(a_look_from_before_a_freeze_kills_no_job),
@@ -665,11 +553,8 @@ int main(void)
         scene(a_held_node_that_is_powered_up_keeps_a_reason),
         scene(an_exclusion_that_cannot_be_stored_is_not_made),
         scene(a_probe_that_is_rebooted_keeps_a_reason_and_ends),
-        scene(the_table_overrules_a_stop_that_was_guessed_from_reasons),
         scene(one_listing_does_not_write_off_an_unanswered_launch),
-        scene(a_drain_waits_for_a_job_whose_instance_is_not_yet_known),
         scene(an_exclusion_is_lifted_though_its_successor_never_reached_slurm),
-        scene(a_drained_node_keeps_an_unlisted_instance_through_a_lost_store),
         scene(instances_that_never_had_a_name_have_not_failed_to_boot),
         scene(a_ladder_goes_on_for_a_job_whose_node_is_to_power_down_after_it),
         scene(a_ladder_starts_anew_after_a_timeout_that_no_look_saw),
@@ -678,7 +563,6 @@ int main(void)
         scene(a_node_that_is_being_replaced_does_not_wait_for_a_reboot),
         scene(a_job_that_loses_an_instance_before_its_addresses_are_known_waits_whole),
         scene(a_power_down_that_cancels_a_reboot_leaves_a_reason),
-        scene(one_node_that_is_still_closed_does_not_stop_a_working_fleet),
         scene(launches_that_are_overdue_together_are_searched_in_turn),
         scene(a_comment_without_a_record_is_cleared_though_the_first_tries_fail),
     };

@@ -42,6 +42,21 @@ struct job *start_job(unsigned size, pc_ms length)
     return job;
 }
 
+struct node *first_node(void)
+{
+    return &slurm.nodes[0];
+}
+
+bool first_node_has_instance(void)
+{
+    return first_node()->machine != NULL;
+}
+
+void lose_instance(const struct node *node)
+{
+    end_machine(node->machine, PC_CLOUD_SHUTTING_DOWN, "Client.UserInitiatedShutdown");
+}
+
 unsigned count_nodes(unsigned flags)
 {
     unsigned count = 0;

@@ -31,9 +31,13 @@ int close_stage(void **state);
 
 /* Submit a job that needs SIZE whole nodes, and wait until it runs. */
 struct job *start_job(unsigned size, pc_ms length);
+struct node *first_node(void);
+/* As if someone had terminated it. */
+void lose_instance(const struct node *node);
 /* Ours that have any of FLAGS. */
 unsigned count_nodes(unsigned flags);
 
+bool first_node_has_instance(void);
 bool statics_are_up(void);
 bool all_jobs_run(void);
 bool all_jobs_have_ended(void);

@@ -1,0 +1,128 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Faults that seeds have found after the loss of the store. */
+#include "stage.h"
+
+static void a_booting_instance_that_is_not_yet_listed_survives_a_lost_store(UNUSED_STATE)
+{
+    open_stage(0, 1);
+    cloud.hidden_percent = 100;
+    cloud.boot_time = 5 * PC_MINUTE;
+    trouble(&cloud.lagging_until, 2 * PC_MINUTE);
+    submit_job(0, 1, 2, PC_MINUTE);
+    expect(sim_run_until(first_node_has_instance, PC_MINUTE));
+    lose_store();
+    expect(sim_settle());
+    assert_int_equal(cloud.machine_count, 1);
+}
+
+static void a_dead_node_does_not_adopt_the_heir_of_its_address(UNUSED_STATE)
+{
+    open_stage(1, 2);
+    cloud.reuses_addresses = slurm.rewrites_addresses = true;
+    cloud.has_watchdogs = false;
+    struct node *dead = first_node();
+    administer(dead, PC_SET_DOWN);
+    expect(sim_run_for(3 * PC_MINUTE));
+    const struct machine *old = dead->machine;
+    lose_instance(dead);
+    lose_store();
+    expect(sim_run_for(2 * PC_MINUTE));
+    const struct job *job = start_job(1, 20 * PC_MINUTE);
+    assert_string_equal(job->nodes[0]->text.address, old->self.address);
+    assert_ptr_not_equal(job->nodes[0], dead);
+    administer(dead, PC_SET_DRAIN);
+    lose_store();
+    expect(sim_settle());
+    assert_int_equal(job->requeues, 0);
+}
+
+static void a_drained_node_whose_instance_died_with_the_store_is_replaced(UNUSED_STATE)
+{
+    open_stage(1, 1);
+    administer(first_node(), PC_SET_DRAIN);
+    lose_instance(first_node());
+    lose_store();
+    expect(sim_run_until(statics_are_up, 10 * PC_MINUTE));
+}
+
+static void the_table_overrules_a_stop_that_was_guessed_from_reasons(UNUSED_STATE)
+{
+    open_stage_on("Pcloud: {FleetStatusTable: fleet}\n"
+                  "Scheduling:\n  SlurmQueues:\n  - Name: q\n"
+                  "    ComputeResources: [{Name: c, InstanceType: c5.large, MinCount: 1}]\n");
+    expect(sim_run_until(statics_are_up, 2 * PC_MINUTE));
+    request_fleet(true);
+    expect(sim_run_for(5 * PC_MINUTE));
+    expect(fleet_status_is("STOPPED"));
+
+    /* As if the lost pcloudd had just taken a request to start. */
+    lose_store();
+    request_fleet(false);
+    write_fleet_item("STARTING");
+    cloud.outage_calls = 1U << PC_CALL_READ_FLEET;
+    cloud.outage_class = PCLOUD_ERROR_TRANSIENT;
+    trouble(&cloud.outage_until, 10 * PC_MINUTE);
+    expect(sim_run_for(9 * PC_MINUTE));
+    expect(fleet_status_is("STOPPED"));
+    expect(sim_run_until(statics_are_up, 5 * PC_MINUTE));
+    expect(sim_settle());
+    assert_string_equal(cloud.item.status, "RUNNING");
+}
+
+static void a_drain_waits_for_a_job_whose_instance_is_not_yet_known(UNUSED_STATE)
+{
+    open_stage(0, 1);
+    const struct job *job = start_job(1, 5 * PC_MINUTE);
+    first_node()->machine->hidden_until = sim.now + 3 * PC_MINUTE;
+    lose_store();
+    expect(sim_run_for(PC_MINUTE + 5 * PC_SECOND));
+    expect(order_fleet_stop(true));
+    expect(sim_run_for(PC_MINUTE));
+    expect(fleet_status_is("STOPPING"));
+    assert_true(has(first_node(), DRAIN));
+    expect(sim_run_for(6 * PC_MINUTE));
+    assert_int_equal(job->state, FINISHED);
+    expect(fleet_status_is("STOPPED"));
+}
+
+static void a_drained_node_keeps_an_unlisted_instance_through_a_lost_store(UNUSED_STATE)
+{
+    open_stage(0, 1);
+    cloud.hidden_percent = 100;
+    cloud.boot_time = 20 * PC_MINUTE;
+    trouble(&cloud.lagging_until, 2 * PC_MINUTE);
+    submit_job(0, 1, 2, PC_MINUTE);
+    expect(sim_run_until(first_node_has_instance, PC_MINUTE));
+    administer(first_node(), PC_SET_DRAIN);
+    lose_store();
+    expect(sim_settle());
+}
+
+static void one_node_that_is_still_closed_does_not_stop_a_working_fleet(UNUSED_STATE)
+{
+    open_stage_on("Pcloud: {FleetStatusTable: fleet}\n" QUEUE RESOURCE(
+        "InstanceType: c5.large, MaxCount: 2"));
+    start_job(1, PC_HOUR);
+    lose_store();
+    update_node(&slurm.nodes[1], PC_SET_DOWN, PC_REASON_FLEET "is stopped [pcloud]");
+    cloud.outage_calls = 1U << PC_CALL_READ_FLEET;
+    cloud.outage_class = PCLOUD_ERROR_TRANSIENT;
+    trouble(&cloud.outage_until, 5 * PC_MINUTE);
+    expect(sim_run_for(3 * PC_MINUTE));
+    assert_int_equal(count_nodes(DOWN | DRAIN), 0);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        scene(a_booting_instance_that_is_not_yet_listed_survives_a_lost_store),
+        scene(a_dead_node_does_not_adopt_the_heir_of_its_address),
+        scene(a_drained_node_whose_instance_died_with_the_store_is_replaced),
+        scene(the_table_overrules_a_stop_that_was_guessed_from_reasons),
+        scene(a_drain_waits_for_a_job_whose_instance_is_not_yet_known),
+        scene(a_drained_node_keeps_an_unlisted_instance_through_a_lost_store),
+        scene(one_node_that_is_still_closed_does_not_stop_a_working_fleet),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
