@@ -108,14 +108,28 @@ static void apply_brake(struct pc_pass *pass, const struct docket *docket)
                      docket->count, living);
 }
 
+static bool changes_only(const struct pc_plan *plan, enum pc_change_kind kind)
+{
+    for (size_t i = 0; i < plan->change_count; i++) {
+        if (plan->changes[i].kind != kind)
+            return false;
+    }
+    return true;
+}
+
 /* Nobody waits to see a heartbeat, unless it carries news of downtime. */
 static bool is_only_a_heartbeat(const struct pc_pass *pass, bool had_news)
 {
-    for (size_t i = 0; i < pass->plan->change_count; i++) {
-        if (pass->plan->changes[i].kind != PC_SET_NOTE)
-            return false;
+    return changes_only(pass->plan, PC_SET_NOTE) && !had_news && !pass->world->restless_passes;
+}
+
+static bool awaits_launch(const struct pc_world *world)
+{
+    for (size_t i = 0; i < world->launch_count; i++) {
+        if (world->launches[i]->state == PC_LAUNCH_IN_FLIGHT && !world->launches[i]->abandoned)
+            return true;
     }
-    return !had_news && !pass->world->restless_passes;
+    return false;
 }
 
 /* A change is followed by a look, to see its effect. If that leads to more changes each time,
@@ -128,6 +142,9 @@ static void pace_looks(struct pc_pass *pass, bool had_news)
     if (pass->plan->change_count == 0 || is_only_a_heartbeat(pass, had_news)) {
         world->restless_passes = 0;
         world->slurm_failure[0] = '\0';
+    } else if (changes_only(pass->plan, PC_SET_ADDRESS) && awaits_launch(world)) {
+        /* Each look would find more instances to publish, and the last answer brings one anyway. */
+        pc_hasten(&world->look_due, pass->now + PC_SECOND);
     } else if (world->restless_passes++ == 0) {
         world->look_due = pass->now;
     } else {
