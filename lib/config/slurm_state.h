@@ -130,6 +130,15 @@ struct pc_job_report {
     size_t node_count;
 };
 
+/* For qsort() and bsearch(), over ids or over reports, which begin with one. */
+static inline int pc_compare_job_ids(const void *left, const void *right)
+{
+    uint32_t a = *(const uint32_t *)left;
+    uint32_t b = *(const uint32_t *)right;
+
+    return (a > b) - (a < b);
+}
+
 /* A job that holds nodes, of the cloud or not. No string is NULL. */
 struct pc_occupant {
     uint32_t id;

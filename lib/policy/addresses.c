@@ -185,10 +185,8 @@ void pc_displace_instances(struct pc_world *world, const struct pc_sightings *fr
 
 static void set_address(struct pc_draft *draft, const char *address, const char *hostname)
 {
-    const char *separator = draft->addresses.length ? "," : "";
-
-    pc_buf_printf(&draft->addresses, "%s%s", separator, address);
-    pc_buf_printf(&draft->hostnames, "%s%s", separator, hostname);
+    pc_buf_join(&draft->addresses, ",", address);
+    pc_buf_join(&draft->hostnames, ",", hostname);
 }
 
 static bool should_lose_address(const struct pc_node *node)

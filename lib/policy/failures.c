@@ -122,7 +122,7 @@ static void put_down_together(struct pc_pass *pass, struct pc_node *const *nodes
     struct pc_draft *draft = pc_change_job(pass, PC_SET_DOWN, nodes[0]->job, reason);
     draft->change.job = 0;
     for (size_t i = 0; i < count; i++)
-        pc_buf_printf(&draft->nodes, "%s%s", i ? "," : "", nodes[i]->name);
+        pc_buf_join(&draft->nodes, ",", nodes[i]->name);
 }
 
 void pc_fail_jobs_at_once(struct pc_pass *pass)

@@ -28,7 +28,7 @@ void pc_hint_resume(struct pc_world *world, struct pc_node *const *nodes, size_t
 
     if (count && count <= world->glance_limit && is_calm(world, now)) {
         for (size_t i = 0; i < count; i++)
-            pc_buf_printf(&names, "%s%s", i ? "," : "", nodes[i]->name);
+            pc_buf_join(&names, ",", nodes[i]->name);
         free(world->glance_asked);
         world->glance_asked = pc_must(pc_buf_take(&names));
     }

@@ -81,14 +81,6 @@ static bool lacks_instance(const struct pc_node *node)
            pc_has(node, PC_NODE_BUSY) && !pc_bound(node);
 }
 
-static int compare_jobs(const void *left, const void *right)
-{
-    uint32_t a = *(const uint32_t *)left;
-    uint32_t b = *(const uint32_t *)right;
-
-    return (a > b) - (a < b);
-}
-
 /* The jobs of the nodes that lack an instance, in order. */
 static uint32_t *list_incomplete_jobs(const struct pc_world *world, size_t *count)
 {
@@ -100,8 +92,13 @@ static uint32_t *list_incomplete_jobs(const struct pc_world *world, size_t *coun
             *PC_APPEND(jobs, *count) = node->job;
     }
     if (jobs)
-        qsort(jobs, *count, sizeof(*jobs), compare_jobs);
+        qsort(jobs, *count, sizeof(*jobs), pc_compare_job_ids);
     return jobs;
+}
+
+static bool is_among(uint32_t job, const uint32_t *jobs, size_t count)
+{
+    return jobs && bsearch(&job, jobs, count, sizeof(*jobs), pc_compare_job_ids);
 }
 
 /* Its job may have been complete, and lost another instance before Slurm was told of this one. */
@@ -123,7 +120,7 @@ static void release_complete_jobs(struct pc_pass *pass)
     for (size_t i = 0; i < world->instance_count; i++) {
         struct pc_instance *instance = world->instances[i];
         if (!instance->awaited_job && incomplete && is_unpublished(world, instance) &&
-            bsearch(&instance->job, incomplete, count, sizeof(*incomplete), compare_jobs)) {
+            is_among(instance->job, incomplete, count)) {
             instance->awaited_job = instance->job;
             instance->dirty = true;
         }
@@ -135,9 +132,8 @@ static void release_complete_jobs(struct pc_pass *pass)
             instance->awaited_job = instance->node->job;
             instance->dirty = true;
         }
-        if (!incomplete || (!bsearch(&instance->awaited_job, incomplete, count, sizeof(*incomplete),
-                                     compare_jobs) &&
-                            pc_knows(pass, PC_LOOK_JOBS))) {
+        if (!incomplete ||
+            (!is_among(instance->awaited_job, incomplete, count) && pc_knows(pass, PC_LOOK_JOBS))) {
             instance->awaited_job = 0;
             instance->dirty = true;
         }

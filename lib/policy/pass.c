@@ -60,8 +60,10 @@ struct pc_draft *pc_change_node(struct pc_pass *pass, enum pc_change_kind kind,
 {
     struct pc_draft *draft = find_draft(pass, kind, 0, text);
 
-    if (node)
-        pc_buf_printf(&draft->nodes, "%s%s", draft->node_count++ ? "," : "", node->name);
+    if (node) {
+        pc_buf_join(&draft->nodes, ",", node->name);
+        draft->node_count++;
+    }
     return draft;
 }
 
@@ -143,20 +145,13 @@ bool pc_knows(struct pc_pass *pass, unsigned part)
     return false;
 }
 
-static int compare_id(const void *id, const void *report)
-{
-    uint32_t a = *(const uint32_t *)id;
-    uint32_t b = ((const struct pc_job_report *)report)->id;
-
-    return (a > b) - (a < b);
-}
-
 const struct pc_job_report *pc_find_report(struct pc_pass *pass, uint32_t job)
 {
     const struct pc_look *look = pass->world->look;
 
-    return look->jobs ? bsearch(&job, look->jobs, look->job_count, sizeof(*look->jobs), compare_id)
-                      : NULL;
+    return look->jobs
+               ? bsearch(&job, look->jobs, look->job_count, sizeof(*look->jobs), pc_compare_job_ids)
+               : NULL;
 }
 
 struct pc_call *pc_poll(struct pc_pass *pass, struct pc_poll *poll, enum pc_call_kind kind,

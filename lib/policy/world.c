@@ -8,7 +8,7 @@
 #include "util/text.h"
 
 /* A request for one node takes as long as so many nodes add to a look. */
-#define NODES_PER_REQUEST 200
+#define NODES_WORTH_A_REQUEST 200
 #define LARGEST_GLANCE 16
 
 struct pc_region *pc_find_region(const struct pc_world *world, const char *name)
@@ -137,7 +137,7 @@ struct pc_world *pc_world_create(const struct pc_cluster *cluster, unsigned gene
     PC_COPY(world->token_prefix, token_prefix);
     for (size_t i = 0; i < cluster->resource_count; i++)
         node_count += cluster->resources[i].max_count;
-    world->glance_limit = PC_MIN(node_count / NODES_PER_REQUEST, LARGEST_GLANCE);
+    world->glance_limit = PC_MIN(node_count / NODES_WORTH_A_REQUEST, LARGEST_GLANCE);
     world->regions = pc_xcalloc(cluster->queue_count + 1, sizeof(*world->regions));
     world->regions[world->region_count++].name = "";
     world->nodes = pc_xcalloc(node_count, sizeof(*world->nodes));

@@ -54,14 +54,6 @@ static bool has_our_mark(const slurm_job_info_t *job)
            (job->admin_comment && strstr(job->admin_comment, "pcloud-"));
 }
 
-static int by_id(const void *left, const void *right)
-{
-    const struct pc_job_report *a = left;
-    const struct pc_job_report *b = right;
-
-    return (a->id > b->id) - (a->id < b->id);
-}
-
 int pc_slurm_take_jobs(const struct pc_node_table *table, struct pc_look *look,
                        struct pcloud_error *err)
 {
@@ -92,7 +84,7 @@ int pc_slurm_take_jobs(const struct pc_node_table *table, struct pc_look *look,
         *PC_APPEND(look->jobs, look->job_count) = report;
     }
     if (look->jobs)
-        qsort(look->jobs, look->job_count, sizeof(*look->jobs), by_id);
+        qsort(look->jobs, look->job_count, sizeof(*look->jobs), pc_compare_job_ids);
     free(sizes);
     pc_free_jobs(jobs);
     return 0;
