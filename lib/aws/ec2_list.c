@@ -73,20 +73,22 @@ static int end_record(struct pc_ec2_list *list, struct pcloud_error *err)
     return 0;
 }
 
+static int take_token(struct pc_ec2_list *list, const char *text, struct pcloud_error *err)
+{
+    if (strlen(text) > TOKEN_LIMIT)
+        return pc_fail_bad_answer(err, "the page token of %s is too long", list->kind->action);
+    pc_buf_truncate(&list->token, 0);
+    pc_buf_puts(&list->token, text);
+    return list->token.failed ? pc_fail_no_memory(err) : 0;
+}
+
 static int on_element(void *arg, const char *path, const char *text, struct pcloud_error *err)
 {
     struct pc_ec2_list *list = arg;
 
-    if (pc_equal(path, "nextToken")) {
-        if (strlen(text) > TOKEN_LIMIT)
-            return pc_fail_bad_answer(err, "the page token of %s is too long", list->kind->action);
-        pc_buf_truncate(&list->token, 0);
-        pc_buf_puts(&list->token, text);
-        return list->token.failed ? pc_fail_no_memory(err) : 0;
-    }
-    if (!pc_starts_with(path, list->kind->record_path))
-        return PC_XML_IGNORE;
-    path += strlen(list->kind->record_path);
+    if (strncmp(path, list->kind->record_path, list->record_path_length) != 0)
+        return pc_equal(path, "nextToken") ? take_token(list, text, err) : PC_XML_IGNORE;
+    path += list->record_path_length;
     if (*path == '\0')
         return end_record(list, err);
     if (*path != '/')
@@ -156,6 +158,7 @@ void *pc_ec2_list_create(size_t size, const struct pc_ec2_list_kind *kind)
     if (!list)
         return NULL;
     list->kind = kind;
+    list->record_path_length = strlen(kind->record_path);
     list->capacity = 8;
     list->records = calloc(list->capacity, kind->record_size);
     if (!list->records) {

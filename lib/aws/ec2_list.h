@@ -35,6 +35,7 @@ struct pc_ec2_list {
     struct pc_call call; /* add parameters to its body before the start */
 
     /* The list's own. */
+    size_t record_path_length;
     size_t common_length; /* of the part of the body that all batches share */
     size_t batch_length;  /* and that all pages of this batch share */
     struct pc_buf ids;    /* each with its NUL */

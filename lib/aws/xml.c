@@ -164,8 +164,8 @@ static void on_start(void *arg, const xmlChar *name, const xmlChar *prefix PC_UN
 {
     if (has_failed(arg))
         return;
-    bool fits = count_names(arg, namespaces, namespace_count, 2) == 0 &&
-                count_names(arg, attributes, attribute_count, 5) == 0;
+    bool fits = (!namespace_count || count_names(arg, namespaces, namespace_count, 2) == 0) &&
+                (!attribute_count || count_names(arg, attributes, attribute_count, 5) == 0);
     end_tag(arg, fits ? enter(arg, (const char *)name) : -1);
 }
 

@@ -34,8 +34,13 @@ static void grow(struct pc_map *map)
     map->capacity = old.capacity ? 2 * old.capacity : 16;
     map->slots = pc_xcalloc(map->capacity, sizeof(*map->slots));
     for (size_t i = 0; i < old.capacity; i++) {
-        if (old.slots[i].key)
-            map->slots[find(map, old.slots[i].key)] = old.slots[i];
+        if (!old.slots[i].key)
+            continue;
+        /* The keys differ, so none need be compared. */
+        size_t at = home_of(map, old.slots[i].key);
+        while (map->slots[at].key)
+            at = (at + 1) & (map->capacity - 1);
+        map->slots[at] = old.slots[i];
     }
     free(old.slots);
 }

@@ -36,11 +36,6 @@ bool pc_format(char *out, size_t size, const char *format, ...)
     return fits;
 }
 
-bool pc_starts_with(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
 bool pc_ends_with(const char *text, const char *suffix)
 {
     size_t length = strlen(text);

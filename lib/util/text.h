@@ -22,7 +22,11 @@ static inline bool pc_equal(const char *a, const char *b)
     return strcmp(a, b) == 0;
 }
 
-bool pc_starts_with(const char *text, const char *prefix);
+static inline bool pc_starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
 bool pc_ends_with(const char *text, const char *suffix);
 
 /* Turn control characters into spaces and bytes that are not UTF-8 into '?', so that outside text

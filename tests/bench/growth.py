@@ -9,13 +9,11 @@ from typing import Iterator
 from . import resume, watching
 from .report import Options, Row, figure
 from .resume import Load
-from .rig import Rig, on_rig
+from .rig import RARE_CLOUD_POLL, Rig, on_rig
 
 _LIMIT = 12
 _SLURM = "slurmctld's time in updating the nodes"
 _EMULATOR = "the emulator's CPU for the resume"
-# Otherwise the routine listings would fall into the long runs and not into the short ones.
-_CLOUD_POLL = 600
 
 
 def _seconds_updating_nodes(rig: Rig) -> float:
@@ -28,21 +26,21 @@ def _resume_and_look(load: Load, options: Options, rig: Rig) -> dict[tuple[str, 
     rig.box.run("pcloudd", "--detach")
     run = resume.measure_on(load, options, False, rig)
     updating = _seconds_updating_nodes(rig)
-    look = watching.our_look(load.nodes, Options(), rig)
+    look = watching.restart(load.nodes, rig)
     return {("time to resume", "s"): run.wall,
             (_SLURM, "s"): updating,
             ("time to resume without that", "s"): run.wall - updating,
             ("CPU to resume", "s"): run.cpu,
             ("memory to resume", "MiB"): run.peak_mib,
-            ("CPU for a full look", "s"): look.cpu,
-            ("memory for a full look", "MiB"): look.peak_mib,
+            ("CPU for a restart and a full look", "s"): look.cpu,
+            ("memory for a restart and a full look", "MiB"): look.peak_mib,
             (_EMULATOR, "s"): run.emulator_cpu}
 
 
 def _medians(load: Load, options: Options) -> dict[tuple[str, str], float]:
     runs = options.samples(3 if load.nodes < 10_000 else 1, lambda: on_rig(
         functools.partial(_resume_and_look, load, options), load.nodes, load.resources,
-        plugin=False, cloud_poll=_CLOUD_POLL))
+        plugin=False, cloud_poll=RARE_CLOUD_POLL))
     return {key: statistics.median(each[key] for each in runs) for key in runs[0]}
 
 

@@ -26,6 +26,8 @@ T = TypeVar("T")
 LATENCY = 0.2
 # pcloud's default, which the sandbox would shorten.
 CLOUD_POLL = 15
+# So that no routine listing falls into what is measured.
+RARE_CLOUD_POLL = 600
 _RESOURCES_IN_A_QUEUE = 50
 _HOOK_PATIENCE = 300
 _SLURM_SETTINGS = """\

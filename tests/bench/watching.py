@@ -14,7 +14,7 @@ from sandbox.aws.throttle import READING
 from . import meter
 from .report import Options, Row
 from .resume import Load, start_jobs
-from .rig import CLOUD_POLL, Rig, on_rig, require
+from .rig import CLOUD_POLL, RARE_CLOUD_POLL, Rig, on_rig, require
 
 _REST_SECONDS = 2 * CLOUD_POLL
 # Of what a minute adds to the bucket that each Describe action has.
@@ -32,24 +32,31 @@ def fill(rig: Rig, nodes: int) -> None:
     rig.verify(nodes)
 
 
-def our_look(nodes: int, options: Options, rig: Rig) -> Look:
-    """A pcloudd that starts must read its store, all of Slurm's nodes and every full record.
-
-    The rig must have no plugin, which would start it first.
-    """
-    require(rig.box.stop_daemon(signal.SIGTERM), "pcloudd did not end")
+def _look_after(command: list[str], nodes: int, rig: Rig) -> Look:
+    """Return all that pcloudd has used by the end of the full listing that COMMAND brings on."""
     listed = rig.ec2.full_records_listed
-    child = rig.box.spawn(*meter.perf_record(options.perf) if options.perf else [], "pcloudd",
-                          stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    rig.box.spawn(*command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     rig.box.wait("a full listing", lambda: rig.ec2.full_records_listed >= listed + nodes
                  and all(call.outcome for call in rig.ec2.calls), 300)
     daemon = rig.daemon()
-    look = Look(meter.settled_cpu_seconds(daemon), meter.peak_mib(daemon))
+    return Look(meter.settled_cpu_seconds(daemon), meter.peak_mib(daemon))
+
+
+def our_look(nodes: int, options: Options, rig: Rig) -> Look:
+    """To start a fleet that runs has pcloudd read all of Slurm's nodes and every full record."""
+    daemon = rig.daemon()
+    with meter.profiled(daemon, options.perf):
+        before = meter.settled_cpu_seconds(daemon)
+        after = _look_after(["pcloud", "fleet", "start"], nodes, rig)
     rig.verify(nodes)
-    if options.perf:
-        rig.box.stop_daemon(signal.SIGTERM)
-        child.wait()
-        rig.box.run("pcloudd", "--detach")
+    return Look(after.cpu - before, after.peak_mib)
+
+
+def restart(nodes: int, rig: Rig) -> Look:
+    """The rig must have no plugin, which would start pcloudd first."""
+    require(rig.box.stop_daemon(signal.SIGTERM), "pcloudd did not end")
+    look = _look_after(["pcloudd"], nodes, rig)
+    rig.verify(nodes)
     return look
 
 
@@ -61,19 +68,23 @@ def _their_look(nodes: int, rig: Rig) -> Look:
     return Look(user + system, kib / 1024)
 
 
-def _looks(nodes: int, options: Options, rig: Rig) -> tuple[list[Look], list[Look]]:
+def _looks(nodes: int, options: Options, rig: Rig) -> tuple[list[Look], ...]:
     fill(rig, nodes)
-    ours = options.samples(3, lambda: our_look(nodes, options, rig))
+    restarts = options.samples(3, lambda: restart(nodes, rig))
+    ours = options.samples(5, lambda: our_look(nodes, options, rig))
     rig.box.stop_daemon(signal.SIGTERM)
-    return ours, options.baseline_samples(1, lambda: _their_look(nodes, rig))
+    return ours, restarts, options.baseline_samples(1, lambda: _their_look(nodes, rig))
 
 
 def full_look(nodes: int, options: Options) -> Iterator[Row]:
-    ours, theirs = on_rig(functools.partial(_looks, nodes, options), nodes, plugin=False)
+    ours, restarts, theirs = on_rig(functools.partial(_looks, nodes, options), nodes, plugin=False,
+                                    cloud_poll=RARE_CLOUD_POLL)
     yield Row(f"A full look at {nodes:,} nodes with instances, CPU", "s",
               [each.cpu for each in ours], [each.cpu for each in theirs], 0.5)
     yield Row("- memory", "MiB", [each.peak_mib for each in ours],
               [each.peak_mib for each in theirs], 50)
+    yield Row("- CPU for a restart of pcloudd, with its first full look", "s",
+              [each.cpu for each in restarts])
 
 
 def _shares_of_a_core(pids: list[int], seconds: float) -> list[float]:
@@ -105,7 +116,7 @@ def at_rest(nodes: int, options: Options) -> Iterator[Row]:
 def _steady_minute(nodes: int, options: Options, rig: Rig) -> list[Row]:
     fill(rig, nodes)
     restarted = time.time()
-    our_look(nodes, Options(), rig)
+    restart(nodes, rig)
     daemon, began = rig.daemon(), time.time()
     with meter.profiled(daemon, options.perf):
         [share] = _shares_of_a_core([daemon], 60)
