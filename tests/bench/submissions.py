@@ -24,7 +24,7 @@ from . import meter
 from .report import Options, Row
 from .rig import Rig, on_rig, require
 
-_TURNS = 120
+_TURNS = 200
 _TARGET = 2
 _EMPTY_PLUGIN = """\
 #include <slurm/spank.h>
@@ -52,6 +52,9 @@ class Side:
         self.client_cpus.append(usage.ru_utime + usage.ru_stime)
         self.server_cpus.append(meter.cpu_seconds(self.slurmctld) - server_cpu)
         require(status == 0, "sbatch failed")
+
+
+Pair = tuple[Side, Side]
 
 
 def _start_plain_twin(box: Sandbox) -> Side:
@@ -93,7 +96,7 @@ def _has_plugins(box: Sandbox, side: Side) -> tuple[bool, bool]:
             "pcloud: there is no node" in told("--nodelist=q0-dy-none-1", "--wrap=true"))
 
 
-def _measure(options: Options, rig: Rig) -> list[list[Side]]:
+def _measure(options: Options, rig: Rig) -> tuple[list[Pair], list[Pair]]:
     box = rig.box
     assert box.slurmctld
     ours = Side(box.paths.slurm_conf, box.slurmctld.pid)
@@ -101,31 +104,34 @@ def _measure(options: Options, rig: Rig) -> list[list[Side]]:
     box.wait("the plugins", lambda: all(_has_plugins(box, ours)))
     require(not any(_has_plugins(box, plain)), "the second slurmctld has a plugin")
 
-    models = [plain, ours, _with_empty_plugin(box, plain)]
-
-    def take_turns() -> list[Side]:
-        sides = [Side(each.conf, each.slurmctld) for each in models]
-        for order in itertools.islice(itertools.cycle(itertools.permutations(sides)), _TURNS):
+    def take_turns(other: Side) -> Pair:
+        """In pairs, since a slurmctld that is asked more often than another answers faster."""
+        pair = Side(plain.conf, plain.slurmctld), Side(other.conf, other.slurmctld)
+        for order in itertools.islice(itertools.cycle(itertools.permutations(pair)), _TURNS):
             for side in order:
                 side.submit(box)
-        return sides
-    return options.samples(5, take_turns)
+        return pair
+
+    with_ours = options.samples(5, lambda: take_turns(ours))
+    empty = _with_empty_plugin(box, plain)
+    return with_ours, options.samples(5, lambda: take_turns(empty))
+
+
+def _median(side: Side, figure: str) -> float:
+    return float(1000 * statistics.median(getattr(side, figure)))
+
+
+def _excess(rounds: list[Pair], figure: str) -> list[float]:
+    return [100 * (_median(other, figure) / _median(plain, figure) - 1) for plain, other in rounds]
 
 
 def compare(nodes: int, options: Options) -> Iterator[Row]:
-    rounds = on_rig(functools.partial(_measure, options), nodes)
-
-    def medians(figure: str, side: int) -> list[float]:
-        return [1000 * statistics.median(getattr(sides[side], figure)) for sides in rounds]
-
-    def excess(figure: str, side: int) -> list[float]:
-        return [100 * (it / plain - 1)
-                for it, plain in zip(medians(figure, side), medians(figure, 0))]
+    ours, empty = on_rig(functools.partial(_measure, options), nodes)
 
     for work, figure in ((f"sbatch with {nodes:,} nodes and no plugin", "walls"),
                          ("sbatch's own CPU", "client_cpus")):
-        yield Row(work, "ms", medians(figure, 0))
-        yield Row("- more with both of pcloud's", "%", excess(figure, 1), target=_TARGET)
-        yield Row("- more with an empty SPANK plugin", "%", excess(figure, 2))
-    yield Row("slurmctld's CPU for it", "ms", medians("server_cpus", 0))
-    yield Row("- more with both of pcloud's", "%", excess("server_cpus", 1), target=_TARGET)
+        yield Row(work, "ms", [_median(plain, figure) for plain, _ in ours])
+        yield Row("- more with both of pcloud's", "%", _excess(ours, figure), target=_TARGET)
+        yield Row("- more with an empty SPANK plugin", "%", _excess(empty, figure))
+    yield Row("slurmctld's CPU for it", "ms", [_median(plain, "server_cpus") for plain, _ in ours])
+    yield Row("- more with both of pcloud's", "%", _excess(ours, "server_cpus"), target=_TARGET)
