@@ -102,9 +102,7 @@ static bool may_have_machine(const struct pc_pass *pass, const struct pc_node *n
 {
     const struct pc_poll *listing = &node->group->region->listing;
     bool is_out = pc_has(node, PC_NODE_DOWN | PC_NODE_DRAIN);
-    bool may_yet_be_listed =
-        !listing->answered_for ||
-        listing->answered_for < listing->first_answered_for + pass->timeouts->missing_instance;
+    bool may_yet_be_listed = pc_listings_are_young(pass, node->group->region);
     enum pc_reason_kind kind = pc_reason_kind(node->reason);
     bool is_given_up = is_out && kind != PC_REASON_FOREIGN && kind != PC_REASON_CLOSED;
 

@@ -100,13 +100,16 @@ static bool has_nothing_left(const struct pc_world *world)
     return true;
 }
 
-/* After the loss of the store, only Slurm may know of an instance that a job runs on. */
-static bool has_drained(const struct pc_world *world)
+/* After the loss of the store, only Slurm may know of an instance. */
+static bool has_drained(const struct pc_pass *pass)
 {
+    const struct pc_world *world = pass->world;
+
     for (size_t i = 0; i < world->node_count; i++) {
         const struct pc_node *node = &world->nodes[i];
         if (node->on_unknown_instance && (pc_has(node, PC_NODE_BUSY | PC_NODE_COMPLETING) ||
-                                          !pc_has(node, PC_NODE_DOWN | PC_NODE_DRAIN)))
+                                          !pc_has(node, PC_NODE_DOWN | PC_NODE_DRAIN) ||
+                                          pc_listings_are_young(pass, node->group->region)))
             return false;
     }
     return world->looked_at > world->fleet_since;
@@ -128,7 +131,7 @@ void pc_advance_fleet(struct pc_pass *pass, bool has_looked)
     struct pc_world *world = pass->world;
 
     if ((world->fleet == PC_FLEET_STOPPING ||
-         (world->fleet == PC_FLEET_DRAINING && has_drained(world))) &&
+         (world->fleet == PC_FLEET_DRAINING && has_drained(pass))) &&
         has_nothing_left(world))
         set_fleet(world, PC_FLEET_STOPPED, "has stopped", pass->now);
     if (world->fleet == PC_FLEET_STARTING && has_looked && !has_closed_nodes(world))

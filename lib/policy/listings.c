@@ -36,12 +36,16 @@ static bool has_abandoned_launch(const struct pc_world *world, const struct pc_r
     return false;
 }
 
-/* After the loss of the store, a node's instance may yet turn up. */
-static bool seeks_instance(const struct pc_pass *pass, const struct pc_region *region)
+bool pc_listings_are_young(const struct pc_pass *pass, const struct pc_region *region)
 {
     const struct pc_poll *listing = &region->listing;
 
-    if (listing->answered_for >= listing->first_answered_for + pass->timeouts->missing_instance)
+    return listing->answered_for < listing->first_answered_for + pass->timeouts->missing_instance;
+}
+
+static bool seeks_instance(const struct pc_pass *pass, const struct pc_region *region)
+{
+    if (!pc_listings_are_young(pass, region))
         return false;
     for (size_t i = 0; i < pass->world->node_count; i++) {
         const struct pc_node *node = &pass->world->nodes[i];

@@ -106,6 +106,8 @@ void pc_plan_lookups(struct pc_pass *pass);
 
 /* listings.c */
 void pc_plan_listing(struct pc_pass *pass, struct pc_region *region);
+/* After the loss of the store, an instance that they have left out so far may yet turn up. */
+bool pc_listings_are_young(const struct pc_pass *pass, const struct pc_region *region);
 /* For a few minutes, whatever else is so. */
 void pc_want_full_listings(struct pc_region *region, pc_ms now);
 /* Since when listings would have shown INSTANCE, and have not. */

@@ -85,6 +85,20 @@ static void a_drain_waits_for_a_job_whose_instance_is_not_yet_known(UNUSED_STATE
     expect(fleet_status_is("STOPPED"));
 }
 
+static void a_drain_waits_for_an_idle_instance_that_is_not_yet_known(UNUSED_STATE)
+{
+    open_stage(1, 1);
+    first_node()->machine->hidden_until = sim.now + PC_MINUTE;
+    lose_store();
+    expect(sim_run_for(20 * PC_SECOND));
+    expect(order_fleet_stop(true));
+    expect(sim_run_for(30 * PC_SECOND));
+    expect(fleet_status_is("STOPPING"));
+    expect(sim_run_for(3 * PC_MINUTE));
+    expect(fleet_status_is("STOPPED"));
+    expect(nothing_is_billed());
+}
+
 static void a_drained_node_keeps_an_unlisted_instance_through_a_lost_store(UNUSED_STATE)
 {
     open_stage(0, 1);
@@ -120,6 +134,7 @@ int main(void)
         scene(a_drained_node_whose_instance_died_with_the_store_is_replaced),
         scene(the_table_overrules_a_stop_that_was_guessed_from_reasons),
         scene(a_drain_waits_for_a_job_whose_instance_is_not_yet_known),
+        scene(a_drain_waits_for_an_idle_instance_that_is_not_yet_known),
         scene(a_drained_node_keeps_an_unlisted_instance_through_a_lost_store),
         scene(one_node_that_is_still_closed_does_not_stop_a_working_fleet),
     };
