@@ -37,6 +37,7 @@ struct pc_ec2_instance {
     char client_token[68];
     char state_reason[64]; /* the code, such as Server.SpotInstanceTermination */
     enum pc_ec2_state state;
+    pc_ms launch_time;                  /* or 0 */
     const char *tags[PC_EC2_KEPT_TAGS]; /* values of the query's keep_tags, or NULL */
 };
 

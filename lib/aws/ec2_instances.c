@@ -137,6 +137,8 @@ static int read_field(struct pc_ec2_list *list, void *record, const char *path, 
         PC_COPY(instance->subnet, text);
     else if (pc_equal(path, "clientToken"))
         PC_COPY(instance->client_token, text);
+    else if (pc_equal(path, "launchTime"))
+        instance->launch_time = pc_ec2_read_date(text);
     else if (pc_equal(path, "stateReason/code"))
         PC_COPY(instance->state_reason, text);
     else if (pc_equal(path, "instanceState/name") || pc_equal(path, "currentState/name"))

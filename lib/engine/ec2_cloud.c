@@ -105,6 +105,7 @@ void pc_ec2_answer_with_instances(void *arg, const struct pcloud_error *err,
             .group = has_group ? groups[group_count - 1] : "",
             .state_reason = instance->state_reason,
             .state = state_of(instance->state),
+            .started_at = instance->launch_time,
             .stranger = !tags[KEPT_ID] || !pc_equal(tags[KEPT_ID], question->ec2->cluster->id),
         };
     }

@@ -61,6 +61,15 @@ static bool needs_instance_found(const struct pc_node *node)
            has_unknown_address(node);
 }
 
+/* Clocks may differ, and a restarted slurmctld has no time for a slurmd, so this is not staked on a
+ * node that serves or has a job.
+ */
+static bool came_after_its_death(const struct pc_instance *instance, const struct pc_node *node)
+{
+    return pc_has(node, PC_NODE_DOWN | PC_NODE_SILENT) && !pc_has(node, PC_NODE_BUSY) &&
+           node->slurmd_since > PC_HOUR && instance->started_at > node->slurmd_since + PC_MINUTE;
+}
+
 /* EC2 reuses addresses, so of the nodes that have only an address to show, the one whose slurmd
  * started last has the instance. Returns whether any node needed one found.
  */
@@ -87,15 +96,23 @@ static bool adopt_orphans(struct pc_pass *pass)
         struct pc_instance *instance = world->instances[i];
         struct pc_node *node = pc_map_get(&claimants, instance->address);
         if (node && !node->instance && instance->role == PC_ORPHAN &&
-            (!instance->group || instance->group == node->group))
+            (!instance->group || instance->group == node->group) &&
+            !came_after_its_death(instance, node))
             adopt(pass, node, instance);
     }
     pc_map_free(&claimants);
     return any_sought;
 }
 
-/* Whether a machine that we cannot name may be behind the node's address. HOLDER is the bound
- * instance with that address, or NULL: its slurmd would answer Slurm's pings for this node too.
+static bool has_taken_address_of(const struct pc_instance *holder, const struct pc_node *node)
+{
+    if (holder->role == PC_ORPHAN)
+        return came_after_its_death(holder, node);
+    return holder->boot == PC_BOOTING || holder->node->slurmd_since > node->slurmd_since;
+}
+
+/* Whether a machine that we cannot name may be behind the node's address. HOLDER is the instance
+ * with that address, or NULL: its slurmd would answer Slurm's pings for this node too.
  */
 static bool may_have_machine(const struct pc_pass *pass, const struct pc_node *node,
                              const struct pc_instance *holder)
@@ -109,7 +126,7 @@ static bool may_have_machine(const struct pc_pass *pass, const struct pc_node *n
     if (node->power == PC_POWER_STARTING)
         return pc_is_instance_id(node->hostname) && !is_given_up ? may_yet_be_listed
                                                                  : !listing->answered_for;
-    if (holder && (holder->boot == PC_BOOTING || holder->node->slurmd_since > node->slurmd_since))
+    if (holder && has_taken_address_of(holder, node))
         return false;
     if (pc_has(node, PC_NODE_BUSY) || !is_out)
         return true;
@@ -137,8 +154,10 @@ void pc_adopt_instances(struct pc_pass *pass)
     bool any_sought = adopt_orphans(pass);
     for (size_t i = 0; any_sought && i < world->instance_count; i++) {
         struct pc_instance *instance = world->instances[i];
-        if (instance->role == PC_BOUND && instance->state == PC_CLOUD_LIVE &&
-            !instance->displaced && !instance->missing_since)
+        if (instance->state != PC_CLOUD_LIVE || instance->displaced || instance->missing_since)
+            continue;
+        if (instance->role == PC_BOUND ||
+            (instance->role == PC_ORPHAN && !pc_map_get(&holders, instance->address)))
             pc_map_put(&holders, instance->address, instance);
     }
     for (size_t i = 0; i < world->cluster->resource_count; i++)

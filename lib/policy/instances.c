@@ -62,6 +62,7 @@ static void take_sighting(struct pc_instance *instance, const struct pc_sighting
         PC_COPY(instance->subnet, sighting->subnet);
         instance->dirty = true;
     }
+    instance->started_at = sighting->started_at;
     instance->missing_since = 0;
 }
 

@@ -17,7 +17,8 @@ struct pc_sighting {
     const char *group; /* QUEUE/RESOURCE */
     const char *state_reason;
     enum pc_cloud_state state;
-    bool stranger; /* it bears another cluster's id */
+    pc_ms started_at; /* by the cloud's clock, or 0 */
+    bool stranger;    /* it bears another cluster's id */
 };
 
 /* Which of the instances with the cluster's name a listing has. */

@@ -77,6 +77,7 @@ struct pc_instance {
     char *last_error;    /* why it is not yet terminated, or NULL */
     uint32_t job;        /* that it was launched for, or 0 */
     pc_ms launched_at;   /* or first seen */
+    pc_ms started_at;    /* by the cloud's clock, or 0; not stored */
     pc_ms boot_deadline; /* when ResumeTimeout ends; 0 if its launch is not known */
     pc_ms boot_ended_at;
     enum pc_activity activity;
@@ -165,8 +166,8 @@ struct pc_node {
     pc_ms starting_since;
     pc_ms unneeded_since;
     pc_ms unwatched_since; /* it is only completing, with an invalid registration */
-    pc_ms rests_until; /* after its job gave back a part of what it needs */
-    pc_ms round_began; /* a pool found short since then is not tried again in this round */
+    pc_ms rests_until;     /* after its job gave back a part of what it needs */
+    pc_ms round_began;     /* a pool found short since then is not tried again in this round */
     unsigned long hinted_at_look;
     char *failure; /* the reason to put it DOWN with */
 

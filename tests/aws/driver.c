@@ -71,11 +71,11 @@ static void on_instances(void *arg, const struct pcloud_error *err,
 
     for (const struct pc_ec2_instance *item = items; count-- > 0; item++)
         pc_must_succeed(json_array_append_new(
-            list,
-            json_pack("{ss ss ss ss ss ss ss s[s?s?s?]}", "id", item->id, "type", item->type,
-                      "address", item->address, "subnet", item->subnet, "token", item->client_token,
-                      "reason", item->state_reason, "state", states[item->state], "tags",
-                      item->tags[0], item->tags[1], item->tags[2])));
+            list, json_pack("{ss ss ss ss ss ss ss sI s[s?s?s?]}", "id", item->id, "type",
+                            item->type, "address", item->address, "subnet", item->subnet, "token",
+                            item->client_token, "reason", item->state_reason, "state",
+                            states[item->state], "launched", (json_int_t)item->launch_time, "tags",
+                            item->tags[0], item->tags[1], item->tags[2])));
     answer(arg, err, list);
 }
 

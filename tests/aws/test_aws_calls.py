@@ -24,6 +24,7 @@ def test_instances_are_launched_listed_and_terminated(aws, ec2):
 
     listed = aws.describe(keep=["empty", "absent", "pcloud:name"]).ok()[0]
     assert listed["tags"] == ["", None, "é <&> +"]
+    assert abs(listed["launched"] / 1000 - truth[0].launch_time) < 1
     assert (listed["type"], listed["subnet"], listed["token"]) == (
         "m5.large", "subnet-aaaaaaaa", "first")
 

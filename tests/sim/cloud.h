@@ -46,6 +46,7 @@ struct machine {
     unsigned address_index;
     enum pc_cloud_state state;
     const char *state_reason;
+    pc_ms launched_at;
     pc_ms gone_at; /* when it will have shut down */
 
     /* How EC2 shows it. */

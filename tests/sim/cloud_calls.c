@@ -36,6 +36,7 @@ void show(struct request *request, const struct machine *machine)
         .group = machine->group,
         .state_reason = state == PC_CLOUD_LIVE ? "" : machine->state_reason,
         .state = state,
+        .started_at = machine->launched_at,
         .stranger = !machine->resource,
     };
 }

@@ -50,6 +50,7 @@ struct machine *add_machine(const struct pc_resource *resource, const char *toke
     PC_COPY(machine->token, token);
     machine->resource = resource;
     machine->state_reason = "";
+    machine->launched_at = sim.now;
     give_address(machine);
     start_boot(machine);
     if (lasts(cloud.bad_boots_until) && resource == cloud.bad_resource)

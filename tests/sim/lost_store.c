@@ -36,6 +36,24 @@ static void a_dead_node_does_not_adopt_the_heir_of_its_address(UNUSED_STATE)
     assert_int_equal(job->requeues, 0);
 }
 
+static void a_down_node_does_not_adopt_an_instance_newer_than_its_slurmd(UNUSED_STATE)
+{
+    open_stage(1, 1);
+    cloud.reuses_addresses = slurm.rewrites_addresses = true;
+    cloud.has_watchdogs = false;
+    register_node(first_node(), first_node()->machine);
+    trouble(&daemons.absent_until, 5 * PC_MINUTE);
+    lose_store();
+    order_reboot(first_node(), false);
+    lose_instance(first_node());
+    expect(sim_run_for(2 * PC_MINUTE));
+    const struct machine *heir = add_machine(first_node()->resource, "");
+    assert_string_equal(heir->self.address, first_node()->text.address);
+    expect(sim_run_for(10 * PC_MINUTE));
+    assert_int_not_equal(heir->state, PC_CLOUD_LIVE);
+    expect(sim_settle());
+}
+
 static void a_drained_node_whose_instance_died_with_the_store_is_replaced(UNUSED_STATE)
 {
     open_stage(1, 1);
@@ -131,6 +149,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         scene(a_booting_instance_that_is_not_yet_listed_survives_a_lost_store),
         scene(a_dead_node_does_not_adopt_the_heir_of_its_address),
+        scene(a_down_node_does_not_adopt_an_instance_newer_than_its_slurmd),
         scene(a_drained_node_whose_instance_died_with_the_store_is_replaced),
         scene(the_table_overrules_a_stop_that_was_guessed_from_reasons),
         scene(a_drain_waits_for_a_job_whose_instance_is_not_yet_known),
