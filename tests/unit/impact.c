@@ -4,7 +4,6 @@
 #include "policy/impact.h"
 #include "unit.h"
 #include "util/alloc.h"
-#include "util/hex.h"
 
 #define SIZED(min, max) "InstanceType: c5.large, MinCount: " #min ", MaxCount: " #max
 #define ONE SIZED(0, 1)
@@ -164,19 +163,6 @@ static void hardware_is_judged_by_what_slurm_is_told(UNUSED_STATE)
     pc_cluster_free(is);
 }
 
-static void a_file_in_any_encoding_survives_the_socket(UNUSED_STATE)
-{
-    const struct pc_buf file = { .data = "\xff\xfe-\0", .length = 4 };
-    struct pc_buf back = { 0 };
-    char *text = pc_to_hex(&file);
-
-    pc_from_hex(text, &back);
-    assert_int_equal(back.length, file.length);
-    assert_memory_equal(back.data, file.data, file.length);
-    pc_buf_free(&back);
-    free(text);
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -185,7 +171,6 @@ int main(void)
         cmocka_unit_test(a_restart_breaks_cloud_jobs_that_are_wide_or_yet_to_start),
         cmocka_unit_test(a_job_is_given_up_only_if_nothing_could_run_it),
         cmocka_unit_test(hardware_is_judged_by_what_slurm_is_told),
-        cmocka_unit_test(a_file_in_any_encoding_survives_the_socket),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -9,6 +9,7 @@
 #include "util/clock.h"
 #include "util/error.h"
 #include "util/file.h"
+#include "util/hex.h"
 #include "util/loop.h"
 #include "util/map.h"
 #include "util/text.h"
@@ -142,6 +143,19 @@ static void files_are_replaced_and_read_within_a_limit(UNUSED_STATE)
     pc_buf_free(&text);
 }
 
+static void any_bytes_survive_as_hex(UNUSED_STATE)
+{
+    const struct pc_buf file = { .data = "\xff\xfe-\0", .length = 4 };
+    struct pc_buf back = { 0 };
+    char *text = pc_to_hex(&file);
+
+    pc_from_hex(text, &back);
+    assert_int_equal(back.length, file.length);
+    assert_memory_equal(back.data, file.data, file.length);
+    pc_buf_free(&back);
+    free(text);
+}
+
 static struct pc_buf fired;
 
 static void note_firing(void *name)
@@ -179,6 +193,7 @@ int main(void)
         cmocka_unit_test(errors_wrap_and_lose_control_characters),
         cmocka_unit_test(map_finds_what_is_left_after_removals),
         cmocka_unit_test(files_are_replaced_and_read_within_a_limit),
+        cmocka_unit_test(any_bytes_survive_as_hex),
         cmocka_unit_test(timers_fire_in_order_unless_stopped),
     };
 
