@@ -20,14 +20,14 @@
 #define SKEW_OF_NOTE PC_MINUTE
 #define DIGEST_OF_NOTHING "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855"
 
-void pc_call_begin_form(struct pc_call *call)
+void pc_call_begin_form(struct pc_aws_call *call)
 {
     pc_buf_truncate(&call->body, 0);
     pc_form_add(&call->body, call->action, "Action");
     pc_form_add(&call->body, pc_service(call->service)->version, "Version");
 }
 
-static void end_attempt(struct pc_call *call)
+static void end_attempt(struct pc_aws_call *call)
 {
     pc_xml_destroy(call->xml);
     call->xml = NULL;
@@ -35,14 +35,14 @@ static void end_attempt(struct pc_call *call)
     call->signed_with = NULL;
 }
 
-static void leave_client(struct pc_call *call)
+static void leave_client(struct pc_aws_call *call)
 {
     end_attempt(call);
     pc_timer_stop(call->aws->loop, &call->timer);
     LIST_REMOVE(call, link);
 }
 
-static void finish(struct pc_call *call, const struct pcloud_error *err)
+static void finish(struct pc_aws_call *call, const struct pcloud_error *err)
 {
     struct pcloud_error doubtful;
 
@@ -57,7 +57,7 @@ static void finish(struct pc_call *call, const struct pcloud_error *err)
     call->handlers->done(call->arg, err);
 }
 
-void pc_call_drop(struct pc_call *call)
+void pc_call_drop(struct pc_aws_call *call)
 {
     leave_client(call);
     if (call->handlers->drop)
@@ -66,7 +66,7 @@ void pc_call_drop(struct pc_call *call)
 
 static void on_due(void *arg)
 {
-    struct pc_call *call = arg;
+    struct pc_aws_call *call = arg;
 
     if (call->signing == PC_SIGN_AS_CLIENT)
         pc_aws_enqueue(call->aws, call);
@@ -79,7 +79,7 @@ static void on_skipped(void *arg)
     finish(arg, NULL);
 }
 
-static void join_client(struct pc_aws *aws, struct pc_call *call, pc_timer_f *fire)
+static void join_client(struct pc_aws *aws, struct pc_aws_call *call, pc_timer_f *fire)
 {
     call->aws = aws;
     call->timer = (struct pc_timer){ .fire = fire, .arg = call };
@@ -88,7 +88,7 @@ static void join_client(struct pc_aws *aws, struct pc_call *call, pc_timer_f *fi
     LIST_INSERT_HEAD(&aws->calls, call, link);
 }
 
-void pc_call_start(struct pc_aws *aws, struct pc_call *call)
+void pc_call_start(struct pc_aws *aws, struct pc_aws_call *call)
 {
     join_client(aws, call, on_due);
     if (call->signing == PC_SIGN_AS_CLIENT)
@@ -97,13 +97,13 @@ void pc_call_start(struct pc_aws *aws, struct pc_call *call)
         pc_timer_start(aws->loop, &call->timer, 0);
 }
 
-void pc_call_skip(struct pc_aws *aws, struct pc_call *call)
+void pc_call_skip(struct pc_aws *aws, struct pc_aws_call *call)
 {
     join_client(aws, call, on_skipped);
     pc_timer_start(aws->loop, &call->timer, 0);
 }
 
-static void try_again(struct pc_call *call, const struct pcloud_error *err, pc_ms delay)
+static void try_again(struct pc_aws_call *call, const struct pcloud_error *err, pc_ms delay)
 {
     pc_log(PC_DEBUG, "trying %s again in %lld ms: %s: %s", call->action, (long long)delay,
            err->code, err->message);
@@ -121,7 +121,7 @@ static pc_ms jitter(pc_ms delay)
     return delay - delay * chance / UINT16_MAX / 2;
 }
 
-void pc_call_fail(struct pc_call *call, const struct pcloud_error *err)
+void pc_call_fail(struct pc_aws_call *call, const struct pcloud_error *err)
 {
     bool throttled = err->kind == PCLOUD_ERROR_THROTTLE;
     bool curable = throttled || (err->kind == PCLOUD_ERROR_TRANSIENT && call->repeatable);
@@ -134,7 +134,7 @@ void pc_call_fail(struct pc_call *call, const struct pcloud_error *err)
 }
 
 /* A refused signature means that nothing was done, so any call may be sent again. */
-static bool mend_authentication(struct pc_call *call, pc_ms server_time)
+static bool mend_authentication(struct pc_aws_call *call, pc_ms server_time)
 {
     struct pc_aws *aws = call->aws;
     pc_ms skew = server_time - pc_wall_now();
@@ -154,7 +154,7 @@ static bool mend_authentication(struct pc_call *call, pc_ms server_time)
     return true;
 }
 
-static void read_refusal(const struct pc_call *call, const struct pc_http_response *response,
+static void read_refusal(const struct pc_aws_call *call, const struct pc_http_response *response,
                          struct pcloud_error *err)
 {
     struct pc_buf code = { 0 };
@@ -183,7 +183,7 @@ static void read_refusal(const struct pc_call *call, const struct pc_http_respon
 static void on_response(void *arg, const struct pcloud_error *err,
                         struct pc_http_response *response)
 {
-    struct pc_call *call = arg;
+    struct pc_aws_call *call = arg;
     struct pcloud_error why;
 
     pc_aws_free_connection(call->aws);
@@ -207,7 +207,7 @@ static void on_response(void *arg, const struct pcloud_error *err,
 
 static int on_bytes(void *arg, const char *bytes, size_t length, struct pcloud_error *err)
 {
-    struct pc_call *call = arg;
+    struct pc_aws_call *call = arg;
 
     if (call->answer) {
         pc_buf_add(call->answer, bytes, length);
@@ -217,7 +217,7 @@ static int on_bytes(void *arg, const char *bytes, size_t length, struct pcloud_e
     return call->xml ? pc_xml_feed(call->xml, bytes, length, err) : 0;
 }
 
-static int begin_attempt(struct pc_call *call, struct pcloud_error *err)
+static int begin_attempt(struct pc_aws_call *call, struct pcloud_error *err)
 {
     char root[160];
 
@@ -239,10 +239,10 @@ static int begin_attempt(struct pc_call *call, struct pcloud_error *err)
     return call->body.failed ? pc_fail_no_memory(err) : 0;
 }
 
-static int sign(const struct pc_call *call, const struct pc_url *url, const char *target,
+static int sign(const struct pc_aws_call *call, const struct pc_url *url, const char *target,
                 struct pc_signature *out, struct pcloud_error *err)
 {
-    const struct pc_service *service = pc_service(call->service);
+    const struct pc_aws_service *service = pc_service(call->service);
     const struct pcloud_pair headers[] = {
         call->bucket ? (struct pcloud_pair){ "X-Amz-Content-Sha256", DIGEST_OF_NOTHING }
                      : (struct pcloud_pair){ "Content-Type", service->content_type },
@@ -271,7 +271,7 @@ static bool is_host_label(const char *bucket)
     return !bucket[strspn(bucket, "abcdefghijklmnopqrstuvwxyz0123456789-")];
 }
 
-static int find_url(const struct pc_call *call, struct pc_url *url, struct pcloud_error *err)
+static int find_url(const struct pc_aws_call *call, struct pc_url *url, struct pcloud_error *err)
 {
     char text[2 * PC_URL_SIZE];
 
@@ -289,7 +289,7 @@ static int find_url(const struct pc_call *call, struct pc_url *url, struct pclou
     return pc_url_parse(text, url, err);
 }
 
-static int post(struct pc_call *call, struct pcloud_error *err)
+static int post(struct pc_aws_call *call, struct pcloud_error *err)
 {
     const struct pc_credentials *credentials = call->signed_with;
     struct pc_signature signature = { 0 };
@@ -329,7 +329,7 @@ static int post(struct pc_call *call, struct pcloud_error *err)
     return rc;
 }
 
-void pc_call_send(struct pc_call *call)
+void pc_call_send(struct pc_aws_call *call)
 {
     struct pcloud_error err;
 

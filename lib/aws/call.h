@@ -30,7 +30,7 @@ enum pc_call_signing {
 };
 
 /* Owned by the caller, who fills in the first part and keeps it until DONE or DROP. */
-struct pc_call {
+struct pc_aws_call {
     enum pc_service_id service;
     const char *action;
     const char *path;   /* below the endpoint, where that names the action */
@@ -50,8 +50,8 @@ struct pc_call {
 
     /* The client's own. */
     struct pc_aws *aws;
-    LIST_ENTRY(pc_call) link;
-    TAILQ_ENTRY(pc_call) queue_link;
+    LIST_ENTRY(pc_aws_call) link;
+    TAILQ_ENTRY(pc_aws_call) queue_link;
     struct pc_timer timer;
     struct pc_credentials *signed_with;
     struct pc_xml *xml;
@@ -63,16 +63,16 @@ struct pc_call {
 };
 
 /* Begin the body as a form that names the action. */
-void pc_call_begin_form(struct pc_call *call);
+void pc_call_begin_form(struct pc_aws_call *call);
 
 /* DONE is called later, from the loop; a body that ran out of memory is reported there. */
-void pc_call_start(struct pc_aws *aws, struct pc_call *call);
+void pc_call_start(struct pc_aws *aws, struct pc_aws_call *call);
 /* Likewise, but succeed without sending anything. */
-void pc_call_skip(struct pc_aws *aws, struct pc_call *call);
+void pc_call_skip(struct pc_aws *aws, struct pc_aws_call *call);
 
 /* For the client: make an attempt now, count one as failed, or give the call up. */
-void pc_call_send(struct pc_call *call);
-void pc_call_fail(struct pc_call *call, const struct pcloud_error *err);
-void pc_call_drop(struct pc_call *call);
+void pc_call_send(struct pc_aws_call *call);
+void pc_call_fail(struct pc_aws_call *call, const struct pcloud_error *err);
+void pc_call_drop(struct pc_aws_call *call);
 
 #endif

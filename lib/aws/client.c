@@ -12,7 +12,7 @@ static void dispatch_soon(struct pc_aws *aws)
         pc_timer_start(aws->loop, &aws->dispatcher, 0);
 }
 
-void pc_aws_enqueue(struct pc_aws *aws, struct pc_call *call)
+void pc_aws_enqueue(struct pc_aws *aws, struct pc_aws_call *call)
 {
     TAILQ_INSERT_TAIL(&aws->queue, call, queue_link);
     dispatch_soon(aws);
@@ -24,9 +24,9 @@ void pc_aws_free_connection(struct pc_aws *aws)
     dispatch_soon(aws);
 }
 
-static struct pc_call *dequeue(struct pc_call_queue *queue)
+static struct pc_aws_call *dequeue(struct pc_call_queue *queue)
 {
-    struct pc_call *call = TAILQ_FIRST(queue);
+    struct pc_aws_call *call = TAILQ_FIRST(queue);
 
     if (call)
         TAILQ_REMOVE(queue, call, queue_link);
@@ -40,7 +40,7 @@ void pc_aws_wake_queue(struct pc_aws *aws, const struct pcloud_error *err)
 
     if (err)
         TAILQ_CONCAT(&failed, &aws->queue, queue_link);
-    for (struct pc_call *call; (call = dequeue(&failed));)
+    for (struct pc_aws_call *call; (call = dequeue(&failed));)
         pc_call_fail(call, err);
     dispatch_soon(aws);
 }

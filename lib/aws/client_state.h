@@ -16,13 +16,13 @@ struct pc_aws {
     struct pc_keyring keyring;
     pc_ms skew; /* AWS's clock minus ours */
     bool asking_region;
-    LIST_HEAD(, pc_call) calls;
-    TAILQ_HEAD(pc_call_queue, pc_call) queue; /* wait for region, credentials or a connection */
+    LIST_HEAD(, pc_aws_call) calls;
+    TAILQ_HEAD(pc_call_queue, pc_aws_call) queue; /* wait for region, credentials or a connection */
     struct pc_timer dispatcher;
     unsigned connections; /* in use */
 };
 
-void pc_aws_enqueue(struct pc_aws *aws, struct pc_call *call);
+void pc_aws_enqueue(struct pc_aws *aws, struct pc_aws_call *call);
 void pc_aws_free_connection(struct pc_aws *aws);
 
 /* What the queue was waiting for has come, if ERR is NULL, or else cannot be had. */

@@ -9,7 +9,7 @@
 #include "util/text.h"
 
 struct console_call {
-    struct pc_call call;
+    struct pc_aws_call call;
     struct pc_aws *aws;
     struct pc_buf encoded;
     size_t plain_length; /* of the body without Latest */

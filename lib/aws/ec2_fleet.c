@@ -13,7 +13,7 @@
 #define UNFULFILLABLE "UnfulfillableCapacity"
 
 struct fleet_call {
-    struct pc_call call;
+    struct pc_aws_call call;
     pc_ec2_fleet_f *done;
     void *arg;
     size_t asked_for;
@@ -214,7 +214,7 @@ int pc_ec2_create_fleet(struct pc_aws *aws, const struct pc_ec2_launch *launch,
 
     if (!self)
         return -1;
-    self->call = (struct pc_call){
+    self->call = (struct pc_aws_call){
         .service = PC_SERVICE_EC2,
         .action = "CreateFleet",
         .repeatable = launch->client_token != NULL,

@@ -165,7 +165,7 @@ void *pc_ec2_list_create(size_t size, const struct pc_ec2_list_kind *kind)
         free(list);
         return NULL;
     }
-    list->call = (struct pc_call){
+    list->call = (struct pc_aws_call){
         .service = PC_SERVICE_EC2,
         .action = kind->action,
         .retry = true,

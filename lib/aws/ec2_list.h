@@ -32,7 +32,7 @@ struct pc_ec2_list_kind {
 /* The first member of each call's own structure. */
 struct pc_ec2_list {
     const struct pc_ec2_list_kind *kind;
-    struct pc_call call; /* add parameters to its body before the start */
+    struct pc_aws_call call; /* add parameters to its body before the start */
 
     /* The list's own. */
     size_t record_path_length;

@@ -100,7 +100,7 @@ int pc_fetch_https(const char *url, struct pc_buf *out, struct pcloud_error *err
     return 0;
 }
 
-static int make_call(const struct pc_aws_options *options, struct pc_call *call,
+static int make_call(const struct pc_aws_options *options, struct pc_aws_call *call,
                      struct pcloud_error *err)
 {
     static const struct pc_call_handlers handlers = { .done = on_done };
@@ -140,7 +140,7 @@ int pc_fetch_object(struct pc_aws_options options, const char *location, struct 
         return pc_fail_no_memory(err);
     }
 
-    struct pc_call call = {
+    struct pc_aws_call call = {
         .service = PC_SERVICE_S3,
         .action = "GetObject",
         .bucket = bucket,
@@ -173,9 +173,9 @@ int pc_fetch_secret(struct pc_aws_options options, const char *arn, struct pc_bu
                     struct pcloud_error *err)
 {
     struct pc_buf answer = { .secret = true };
-    struct pc_call call = { .service = PC_SERVICE_SECRETS,
-                            .action = "GetSecretValue",
-                            .answer = &answer };
+    struct pc_aws_call call = { .service = PC_SERVICE_SECRETS,
+                                .action = "GetSecretValue",
+                                .answer = &answer };
     char region[PC_REGION_SIZE];
 
     if (!find_region(arn, region))

@@ -34,7 +34,7 @@ void *pc_json_call_create(size_t size, const struct pc_json_call_kind *kind)
     if (!self)
         return NULL;
     self->kind = kind;
-    self->call = (struct pc_call){
+    self->call = (struct pc_aws_call){
         .service = kind->service,
         .action = kind->action,
         .path = kind->path,

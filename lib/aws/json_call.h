@@ -12,7 +12,7 @@ struct pc_json_call;
 struct pc_json_call_kind {
     enum pc_service_id service;
     const char *action;
-    const char *path; /* as in struct pc_call */
+    const char *path; /* as in struct pc_aws_call */
     /* ANSWER is NULL with an ERR, or if it is not JSON. Returns true if it has sent CALL again, and
      * otherwise CALL is then freed.
      */
@@ -23,7 +23,7 @@ struct pc_json_call_kind {
 /* The first member of each call's own structure. */
 struct pc_json_call {
     const struct pc_json_call_kind *kind;
-    struct pc_call call;
+    struct pc_aws_call call;
     struct pc_buf answer;
 };
 

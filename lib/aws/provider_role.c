@@ -18,7 +18,7 @@ struct role_provider {
     struct pc_provider base;
     struct pc_provider *source; /* NULL for a web identity */
     struct pc_buf identity_token;
-    struct pc_call call;
+    struct pc_aws_call call;
     struct pc_buf parts[PART_COUNT];
 };
 
@@ -116,7 +116,7 @@ static struct role_provider *create(struct pc_aws *aws, const char *action,
     PC_FORMAT(self->base.name, "role %.160s", role->arn);
     PC_FORMAT(session, "pcloud-%lld", (long long)(pc_wall_now() / PC_SECOND));
     /* No retries here: the calls that wait for these credentials have their own. */
-    self->call = (struct pc_call){
+    self->call = (struct pc_aws_call){
         .service = PC_SERVICE_STS,
         .action = action,
         .body.secret = true,

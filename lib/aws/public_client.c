@@ -12,7 +12,7 @@ struct pcloud_client {
     struct pc_loop *loop;
     struct pc_aws *aws;
     /* The call in hand. It lives here since it outlasts a wait that fails. */
-    struct pc_call call;
+    struct pc_aws_call call;
     char action[ACTION_LIMIT];
     struct pc_buf answer;
     bool waiting;
@@ -110,7 +110,7 @@ static void start(struct pcloud_client *client, const struct pcloud_pair *parame
     static const struct pc_call_handlers handlers = { .element = ignore_element, .done = on_done };
 
     client->answer.secret = true;
-    client->call = (struct pc_call){
+    client->call = (struct pc_aws_call){
         .service = PC_SERVICE_EC2,
         .action = client->action,
         .body.secret = true,

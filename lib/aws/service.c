@@ -19,9 +19,9 @@ static void read_s3_error(const struct pc_buf *body, struct pc_buf *code, struct
     pc_buf_free(&wrapped);
 }
 
-const struct pc_service *pc_service(enum pc_service_id id)
+const struct pc_aws_service *pc_service(enum pc_service_id id)
 {
-    static const struct pc_service services[PC_SERVICE_COUNT] = {
+    static const struct pc_aws_service services[PC_SERVICE_COUNT] = {
         [PC_SERVICE_EC2] = { "ec2", "AWS_ENDPOINT_URL_EC2", "2016-11-15", FORM, pc_read_xml_error,
                              NULL, NULL },
         [PC_SERVICE_STS] = { "sts", "AWS_ENDPOINT_URL_STS", "2011-06-15", FORM, pc_read_xml_error,

@@ -19,7 +19,7 @@ enum pc_service_id {
     PC_SERVICE_COUNT
 };
 
-struct pc_service {
+struct pc_aws_service {
     const char *name; /* in host names and signatures */
     const char *endpoint_variable;
     const char *version;
@@ -29,7 +29,7 @@ struct pc_service {
     const char *config_name;   /* where the config file does not use NAME */
 };
 
-const struct pc_service *pc_service(enum pc_service_id id);
+const struct pc_aws_service *pc_service(enum pc_service_id id);
 
 /* A region becomes part of a host name, so only letters, digits and hyphens pass. */
 int pc_check_region(const char *region, struct pcloud_error *err);

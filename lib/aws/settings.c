@@ -43,7 +43,7 @@ static int choose_region(struct pc_aws_settings *settings, const struct sources 
 }
 
 static const char *configured_endpoint(const struct sources *sources,
-                                       const struct pc_service *service)
+                                       const struct pc_aws_service *service)
 {
     if (is_true(setting(sources, "AWS_IGNORE_CONFIGURED_ENDPOINT_URLS",
                         "ignore_configured_endpoint_urls")))
@@ -63,7 +63,7 @@ static int choose_endpoints(struct pc_aws_settings *settings, const struct sourc
 
     settings->fips = is_true(setting(sources, "AWS_USE_FIPS_ENDPOINT", "use_fips_endpoint"));
     for (enum pc_service_id id = 0; id < PC_SERVICE_COUNT; id++) {
-        const struct pc_service *service = pc_service(id);
+        const struct pc_aws_service *service = pc_service(id);
         const char *url = either(sources->options->endpoint, configured_endpoint(sources, service));
         if (url && pc_url_parse(url, &settings->endpoints[id], &why) < 0)
             return pc_fail(err, "the endpoint for %s: %s", service->name, why.message);

@@ -60,7 +60,13 @@ static int check_origin(const char *path, struct pcloud_error *err)
 int pc_check_privacy(const struct pc_places *places, struct pcloud_error *err)
 {
     static const char *const relied_on[] = {
-        "/.", "/store.db", "/store.db-journal", "/store.db-wal", "/cluster-id", "/consoles", "/run",
+        "/.",
+        "/" PC_STORE_NAME,
+        "/" PC_STORE_NAME "-journal",
+        "/" PC_STORE_NAME "-wal",
+        "/cluster-id",
+        "/consoles",
+        "/run",
     };
     struct stat state;
 

@@ -227,7 +227,7 @@ static int start_engine(struct pc_service *service, struct pcloud_error *err)
 static int take_control(struct pc_service *service, struct pc_buf *errors)
 {
     const struct pc_places *places = service->options.places;
-    char *path = pc_xasprintf("%s/store.db", places->state);
+    char *path = pc_xasprintf("%s/" PC_STORE_NAME, places->state);
     struct pcloud_error err;
 
     service->store = pc_store_open(path, &err);

@@ -7,6 +7,8 @@
 
 #include "config/slurm_conf.h"
 
+#define PC_STORE_NAME "store.db"
+
 struct pc_places {
     char cluster_file[PATH_MAX];
     char usual[PATH_MAX]; /* pcloud/ in StateSaveLocation: the state directory, or a link to it */

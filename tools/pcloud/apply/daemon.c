@@ -53,7 +53,7 @@ static int has_store(const struct apply *apply)
     pc_buf_free(&errors);
     if (rc < 0)
         return -1;
-    char *path = pc_xasprintf("%s/store.db", places.state);
+    char *path = pc_xasprintf("%s/" PC_STORE_NAME, places.state);
     rc = access(path, F_OK) == 0 || errno != ENOENT;
     free(path);
     return rc;

@@ -76,7 +76,7 @@ static void check_nearest_directory(const char *path)
 
 static void check_state_directory(const struct doctor *doctor)
 {
-    static const char *const files[] = { "store.db", PC_CLUSTER_ID_NAME };
+    static const char *const files[] = { PC_STORE_NAME, PC_CLUSTER_ID_NAME };
     const struct pc_places *places = &doctor->places;
     struct pcloud_error err;
     char path[PATH_MAX];

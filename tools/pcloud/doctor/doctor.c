@@ -110,7 +110,7 @@ static int read_site(struct doctor *doctor)
     int rc = pc_find_places(doctor->conf, doctor->file, &doctor->places, &errors);
     find_lines(FAILED, pc_buf_text(&errors));
     pc_buf_free(&errors);
-    PC_FORMAT(store, "%s/store.db", doctor->places.state);
+    PC_FORMAT(store, "%s/" PC_STORE_NAME, doctor->places.state);
     doctor->has_run = access(store, F_OK) == 0 || errno == EACCES;
     doctor->is_in_force = doctor->has_run && is_usual_file(doctor);
     return rc < 0 ? -1 : settle_name(doctor);
