@@ -289,9 +289,7 @@ static void a_block_that_cannot_be_read_after_a_restart_gets_no_launch(UNUSED_ST
 
     run_to(fence_of(block) + 10 * PC_MINUTE);
     crash_daemon(0);
-    cloud.outage_calls = 1U << PC_CALL_BOOKING;
-    cloud.outage_class = PCLOUD_ERROR_TRANSIENT;
-    trouble(&cloud.outage_until, 5 * PC_MINUTE);
+    fail_calls(1U << PC_CALL_BOOKING, 5 * PC_MINUTE);
     administer(&slurm.nodes[0], PC_POWER_UP);
     expect(sim_settle());
 }

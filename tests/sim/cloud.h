@@ -50,7 +50,6 @@ struct machine {
     pc_ms gone_at; /* when it will have shut down */
 
     /* How EC2 shows it. */
-    pc_ms hidden_since;
     pc_ms hidden_until;
     pc_ms addressless_until;
     enum pc_cloud_state stale_state;
@@ -151,6 +150,11 @@ struct cloud {
 };
 
 extern struct cloud cloud;
+
+static inline bool is_billed(const struct machine *machine)
+{
+    return machine->resource && machine->state < PC_CLOUD_SHUTTING_DOWN;
+}
 
 static inline const char *region_of(const struct pc_resource *resource)
 {

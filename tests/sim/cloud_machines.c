@@ -55,7 +55,6 @@ struct machine *add_machine(const struct pc_resource *resource, const char *toke
     start_boot(machine);
     if (lasts(cloud.bad_boots_until) && resource == cloud.bad_resource)
         machine->boot = cloud.bad_boot;
-    machine->hidden_since = sim.now;
     machine->hidden_until = sim.now + between(0, cloud.lag);
     if (lasts(cloud.lagging_until)) {
         int64_t lot = between(0, 99);
@@ -141,7 +140,7 @@ size_t count_billed(void)
     size_t count = 0;
 
     for (size_t i = 0; i < cloud.present_count; i++)
-        count += cloud.present[i]->resource && cloud.present[i]->state < PC_CLOUD_SHUTTING_DOWN;
+        count += is_billed(cloud.present[i]);
     return count;
 }
 

@@ -54,6 +54,12 @@ bool store_has_launch(const char *token)
     return store_has("SELECT 1 FROM launches WHERE token = ?", token);
 }
 
+bool store_has_any_launch(void)
+{
+    return store_has("SELECT 1 FROM sqlite_master WHERE name = ?", "launches") &&
+           store_has("SELECT 1 FROM launches WHERE token != ?", "");
+}
+
 bool store_has_binding(const char *node)
 {
     return store_has("SELECT 1 FROM sqlite_master WHERE name = ?", "instances") &&

@@ -44,6 +44,7 @@ void crash_daemon(pc_ms absence);
 void freeze_daemon(pc_ms span, bool takeover);
 void lose_store(void);
 bool store_has_launch(const char *token);
+bool store_has_any_launch(void);
 bool store_has_binding(const char *node);
 
 /* The world of the daemon that would take an order now, or NULL. */

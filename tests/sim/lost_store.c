@@ -77,9 +77,7 @@ static void the_table_overrules_a_stop_that_was_guessed_from_reasons(UNUSED_STAT
     lose_store();
     request_fleet(false);
     write_fleet_item("STARTING");
-    cloud.outage_calls = 1U << PC_CALL_READ_FLEET;
-    cloud.outage_class = PCLOUD_ERROR_TRANSIENT;
-    trouble(&cloud.outage_until, 10 * PC_MINUTE);
+    fail_calls(1U << PC_CALL_READ_FLEET, 10 * PC_MINUTE);
     expect(sim_run_for(9 * PC_MINUTE));
     expect(fleet_status_is("STOPPED"));
     expect(sim_run_until(statics_are_up, 5 * PC_MINUTE));
@@ -137,9 +135,7 @@ static void one_node_that_is_still_closed_does_not_stop_a_working_fleet(UNUSED_S
     start_job(1, PC_HOUR);
     lose_store();
     update_node(&slurm.nodes[1], PC_SET_DOWN, PC_REASON_FLEET "is stopped [pcloud]");
-    cloud.outage_calls = 1U << PC_CALL_READ_FLEET;
-    cloud.outage_class = PCLOUD_ERROR_TRANSIENT;
-    trouble(&cloud.outage_until, 5 * PC_MINUTE);
+    fail_calls(1U << PC_CALL_READ_FLEET, 5 * PC_MINUTE);
     expect(sim_run_for(3 * PC_MINUTE));
     assert_int_equal(count_nodes(DOWN | DRAIN), 0);
 }

@@ -335,9 +335,7 @@ static void one_listing_does_not_write_off_an_unanswered_launch(UNUSED_STATE)
 {
     open_stage(0, 1);
     cloud.has_watchdogs = false;
-    cloud.outage_calls = 1U << PC_CALL_LIST;
-    cloud.outage_class = PCLOUD_ERROR_TRANSIENT;
-    trouble(&cloud.outage_until, 10 * PC_MINUTE);
+    fail_calls(1U << PC_CALL_LIST, 10 * PC_MINUTE);
     blind_answers = 5;
     sim.seams.answer = hide_the_launch;
     submit_job(0, 1, 2, PC_MINUTE);
@@ -497,9 +495,7 @@ static void lose_launch_and_its_job(struct request *request)
 static void launches_that_are_overdue_together_are_searched_in_turn(UNUSED_STATE)
 {
     open_stage(0, 4);
-    cloud.outage_calls = 1U << PC_CALL_LIST | 1U << PC_CALL_LAUNCH;
-    cloud.outage_class = PCLOUD_ERROR_TRANSIENT;
-    trouble(&cloud.outage_until, PC_HOUR);
+    fail_calls(1U << PC_CALL_LIST | 1U << PC_CALL_LAUNCH, PC_HOUR);
     sim.seams.answer = lose_launch_and_its_job;
     for (int i = 0; i < 100; i++) {
         submit_job(0, 1, 2, PC_MINUTE);

@@ -10,6 +10,12 @@ static void swallow_terminations(struct request *request)
         request->ids.count = 0;
 }
 
+static void launch_on_spot(struct request *request)
+{
+    if (request->kind == PC_CALL_LAUNCH)
+        open_world()->launches[0]->capacity = PC_CAPACITY_SPOT;
+}
+
 static void list_nothing(struct request *request)
 {
     if (request->kind == PC_CALL_LIST)
@@ -147,6 +153,11 @@ static const struct plot plots[] = {
       "against its administrator",
       take_out_the_dynamic_node,
       { .report = report_administrators_reasons_as_slurms } },
+    { "a way to pay that the file does not allow",
+      AGAINST_THE_FILE,
+      "may not be paid for as spot",
+      submit_a_job,
+      { .request = launch_on_spot } },
     { "no reason",
       NO_REASON,
       "without a reason",

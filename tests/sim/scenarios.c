@@ -25,9 +25,7 @@ static void terminations_that_fail_for_ten_minutes_go_as_soon_as_they_can(UNUSED
     cloud.has_watchdogs = false; /* or they would power themselves off */
     start_job(10, PC_MINUTE);
     expect(sim_run_until(any_is_powering_down, 15 * PC_MINUTE));
-    cloud.outage_calls = 1U << PC_CALL_TERMINATE;
-    cloud.outage_class = PCLOUD_ERROR_TRANSIENT;
-    trouble(&cloud.outage_until, 10 * PC_MINUTE);
+    fail_calls(1U << PC_CALL_TERMINATE, 10 * PC_MINUTE);
     expect(sim_run_for(5 * PC_MINUTE));
     crash_daemon(0);
     expect(sim_run_for(5 * PC_MINUTE - PC_SECOND));

@@ -57,6 +57,13 @@ void lose_instance(const struct node *node)
     end_machine(node->machine, PC_CLOUD_SHUTTING_DOWN, "Client.UserInitiatedShutdown");
 }
 
+void fail_calls(unsigned kinds, pc_ms span)
+{
+    cloud.outage_calls = kinds;
+    cloud.outage_class = PCLOUD_ERROR_TRANSIENT;
+    trouble(&cloud.outage_until, span);
+}
+
 unsigned count_nodes(unsigned flags)
 {
     unsigned count = 0;

@@ -34,6 +34,8 @@ struct job *start_job(unsigned size, pc_ms length);
 struct node *first_node(void);
 /* As if someone had terminated it. */
 void lose_instance(const struct node *node);
+/* KINDS has a bit for each kind of call to the cloud. */
+void fail_calls(unsigned kinds, pc_ms span);
 /* Ours that have any of FLAGS. */
 unsigned count_nodes(unsigned flags);
 

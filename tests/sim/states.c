@@ -1,17 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The promises that take time to break, the bounds on the engine's work, and convergence. */
 #include "checks.h"
+#include "daemon.h"
 
 /* MissingInstance and Orphan, with room for some polls. */
 #define LEAK_PATIENCE (8 * PC_MINUTE)
 #define REASON_PATIENCE PC_MINUTE
 
 struct checks checks;
-
-static bool is_billed(const struct machine *machine)
-{
-    return machine->resource && machine->state < PC_CLOUD_SHUTTING_DOWN;
-}
 
 /* Whether it has been so for PATIENCE, with nothing in the engine's way. */
 static bool has_lasted(pc_ms *since, bool condition, pc_ms patience)
@@ -26,7 +22,7 @@ static bool has_lasted(pc_ms *since, bool condition, pc_ms patience)
 static bool is_provably_lost(const struct machine *machine)
 {
     return lasts(machine->hidden_until + PC_MINUTE) && has(machine->node, NOT_RESPONDING) &&
-           sim.now >= machine->hidden_since + sim.cluster->timeouts.missing_instance;
+           sim.now >= machine->launched_at + sim.cluster->timeouts.missing_instance;
 }
 
 void note_causes(struct machine *machine)
@@ -242,7 +238,8 @@ static enum breach find_unrest(const char **what)
             (!job->record_lost && !pc_equal(job->excluded, job->own_excluded)))
             return ENDLESS_HOLD;
     }
-    return NO_BREACH;
+    *what = "an unanswered launch";
+    return store_has_any_launch() ? NO_CONVERGENCE : NO_BREACH;
 }
 
 bool all_are_bound(void)
