@@ -130,9 +130,11 @@ static bool may_have_machine(const struct pc_pass *pass, const struct pc_node *n
         return false;
     if (pc_has(node, PC_NODE_BUSY) || !is_out)
         return true;
-    /* Out of service, it is left only to an administrator whose machine still answers. */
-    return may_yet_be_listed ||
-           (kind == PC_REASON_FOREIGN && !pc_has(node, PC_NODE_SILENT | PC_NODE_INVALID));
+    /* Out of service, it is left only to an administrator whose machine still answers. Slurm does
+     * not ping one that is invalid or rebooting.
+     */
+    return may_yet_be_listed || (kind == PC_REASON_FOREIGN &&
+                                 !pc_has(node, PC_NODE_SILENT | PC_NODE_INVALID | PC_NODE_REBOOT));
 }
 
 static void note_unknown_instance(struct pc_pass *pass, struct pc_node *node)

@@ -49,7 +49,8 @@ void check_whole_job(const struct node *node, const struct machine *machine, pc_
     struct job *job = job_on(node, CONFIGURING);
 
     if (sim.cluster->scaling == PC_BEST_EFFORT || !job || !machine || machine->node ||
-        machine->record_lost || job->placed_at >= looked_at || job->placed_at > node->boot_asked_at)
+        machine->record_lost || job->placed_at >= looked_at ||
+        job->placed_at > node->powering_up_since)
         return;
     if (machine->booted_at < job->placed_at)
         return;

@@ -54,6 +54,22 @@ static void a_down_node_does_not_adopt_an_instance_newer_than_its_slurmd(UNUSED_
     expect(sim_settle());
 }
 
+static void a_node_that_died_rebooting_does_not_shield_orphans(UNUSED_STATE)
+{
+    open_stage(1, 1);
+    slurm.rewrites_addresses = true;
+    cloud.has_watchdogs = false;
+    register_node(first_node(), first_node()->machine);
+    const struct machine *orphan = add_machine(first_node()->resource, "");
+    trouble(&daemons.absent_until, 2 * PC_MINUTE);
+    lose_store();
+    order_reboot(first_node(), false);
+    lose_instance(first_node());
+    expect(sim_run_for(10 * PC_MINUTE));
+    assert_int_not_equal(orphan->state, PC_CLOUD_LIVE);
+    expect(sim_settle());
+}
+
 static void a_drained_node_whose_instance_died_with_the_store_is_replaced(UNUSED_STATE)
 {
     open_stage(1, 1);
@@ -146,6 +162,7 @@ int main(void)
         scene(a_booting_instance_that_is_not_yet_listed_survives_a_lost_store),
         scene(a_dead_node_does_not_adopt_the_heir_of_its_address),
         scene(a_down_node_does_not_adopt_an_instance_newer_than_its_slurmd),
+        scene(a_node_that_died_rebooting_does_not_shield_orphans),
         scene(a_drained_node_whose_instance_died_with_the_store_is_replaced),
         scene(the_table_overrules_a_stop_that_was_guessed_from_reasons),
         scene(a_drain_waits_for_a_job_whose_instance_is_not_yet_known),

@@ -16,6 +16,9 @@ static bool is_without_instance(const struct node *node)
            !store_has_binding(node->text.name);
 }
 
+/* What pcloud owes an administrator who switches a node's power is no spinning. */
+#define CHANGES_PER_POWER_CYCLE 4
+
 void administer(struct node *node, enum pc_change_kind kind)
 {
     bool takes_out = kind == PC_SET_DOWN || kind == PC_SET_DRAIN;
@@ -25,6 +28,8 @@ void administer(struct node *node, enum pc_change_kind kind)
         return;
     update_node(node, kind, takes_out ? "under repair" : NULL);
     node->administered_at = sim.now;
+    if (kind >= PC_POWER_DOWN && kind != PC_RESUME)
+        node->changes_this_minute -= PC_MIN(node->changes_this_minute, CHANGES_PER_POWER_CYCLE);
     node->out_by_administrator |= takes_out || (had_reason && !*node->text.reason);
     node->may_stay_out |= takes_out;
     node->must_stay_out = takes_out && is_without_instance(node);
