@@ -139,19 +139,6 @@ static void move_on(struct pc_job *job, enum pc_job_phase phase, pc_ms due)
     job->dirty = true;
 }
 
-/* Slurm requeues a heterogeneous job whole, and delays each of its parts. */
-static void clear_delay(struct pc_pass *pass, const struct pc_job_report *report)
-{
-    const struct pc_look *look = pass->world->look;
-    const struct pc_job_report *part = report->leader ? look->jobs : report;
-    const struct pc_job_report *end = report->leader ? look->jobs + look->job_count : report + 1;
-
-    for (; part < end; part++) {
-        if (part->leader == report->leader && part->state == PC_JOB_PENDING)
-            pc_change_job(pass, PC_RETRY_JOB, part->id, NULL)->change.when = pass->now;
-    }
-}
-
 void pc_tend_interrupted_job(struct pc_pass *pass, struct pc_job *job,
                              const struct pc_job_report *report)
 {
@@ -175,7 +162,7 @@ void pc_tend_interrupted_job(struct pc_pass *pass, struct pc_job *job,
     } else if (job->phase == PC_JOB_INTERRUPTED) {
         move_on(job, PC_JOB_REQUEUED, pass->now + SETTLING);
     } else if (pass->now >= job->due && report->state != PC_JOB_COMPLETING) {
-        clear_delay(pass, report);
+        pc_clear_delay(pass, report);
         if (job->our_exclusion)
             move_on(job, PC_JOB_WAITS, 0);
         else

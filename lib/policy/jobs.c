@@ -90,6 +90,38 @@ static void drop_exclusion(struct pc_job *job)
     job->dirty = true;
 }
 
+/* Whether this pass has given it a time for its next try, or one is yet to. */
+static bool has_own_time(const struct pc_pass *pass, const struct pc_job *job)
+{
+    return job && (job->phase == PC_JOB_FAILED ||
+                   (job->phase == PC_JOB_RETRIES &&
+                    job->due == pass->now + pc_job_backoff(pass->timeouts, job->tries)));
+}
+
+/* Slurm requeues a heterogeneous job whole, and delays each of its parts. */
+void pc_clear_delay(struct pc_pass *pass, const struct pc_job_report *report)
+{
+    const struct pc_look *look = pass->world->look;
+    const struct pc_job_report *part = report->leader ? look->jobs : report;
+    const struct pc_job_report *end = report->leader ? look->jobs + look->job_count : report + 1;
+
+    for (; part < end; part++) {
+        if (part->leader == report->leader && part->state == PC_JOB_PENDING &&
+            !has_own_time(pass, pc_find_job(pass->world, part->id)))
+            pc_change_job(pass, PC_RETRY_JOB, part->id, NULL)->change.when = pass->now;
+    }
+}
+
+/* Slurm sets a part's delay only once it has left its nodes. */
+static bool has_completing_part(const struct pc_look *look, const struct pc_job_report *report)
+{
+    for (size_t i = 0; report->leader && i < look->job_count; i++) {
+        if (look->jobs[i].leader == report->leader && look->jobs[i].state == PC_JOB_COMPLETING)
+            return true;
+    }
+    return false;
+}
+
 /* The job is kept off the resource that failed it, rather than the resource closed to all: what
  * one job could not get, a smaller one may. Slurm itself says whether it can run elsewhere.
  */
@@ -113,6 +145,7 @@ static void retry(struct pc_pass *pass, struct pc_job *job, const struct pc_job_
     struct pc_draft *draft = pc_rewrite_job(pass, PC_RETRY_JOB, report, job->own_exclusion);
     pc_buf_puts(&draft->nodes, job->our_exclusion);
     draft->change.when = job->due;
+    pc_clear_delay(pass, report);
     pc_watch_jobs(pass, pass->now);
 }
 
@@ -130,17 +163,18 @@ static bool is_our_exclusion(const struct pc_job *job, const char *excluded)
 static bool advance(struct pc_pass *pass, struct pc_job *job, const struct pc_job_report *report)
 {
     bool pending = report->state == PC_JOB_PENDING;
+    bool is_recent = pass->now < job->due + PC_MINUTE;
 
     /* Either it could not run elsewhere, or its owner has changed the list, which is then theirs.
      */
     if (job->our_exclusion && !is_our_exclusion(job, report->excluded))
         drop_exclusion(job);
-    if (job->phase == PC_JOB_FAILED && pending) {
+    if (job->phase == PC_JOB_FAILED && pending &&
+        !(is_recent && has_completing_part(pass->world->look, report))) {
         retry(pass, job, report);
         return false;
     }
-    if (job->phase == PC_JOB_FAILED && report->state != PC_JOB_RUNNING &&
-        pass->now < job->due + PC_MINUTE) {
+    if (job->phase == PC_JOB_FAILED && report->state != PC_JOB_RUNNING && is_recent) {
         pc_watch_jobs(pass, pass->now + CLOSE_WATCH);
         return false;
     }
@@ -186,7 +220,7 @@ static void describe_wait(const struct pc_pass *pass, const struct pc_job *job,
         pc_buf_printf(out, "; next try at %s", date);
 }
 
-/* Ours follows the user's own, which is whole again before the job starts. */
+/* Ours follows the user's own. Slurm lets nobody change that of a job that has ended. */
 static void sync_comment(struct pc_pass *pass, struct pc_job *job,
                          const struct pc_job_report *report)
 {

@@ -194,6 +194,8 @@ pc_ms pc_job_backoff(const struct pc_timeouts *timeouts, unsigned tries);
 void pc_job_waits(struct pc_world *world, uint32_t id, const char *why, pc_ms due);
 void pc_job_fails(struct pc_world *world, uint32_t id, struct pc_group *group, const char *why,
                   pc_ms now);
+/* Make a requeued job eligible at once. */
+void pc_clear_delay(struct pc_pass *pass, const struct pc_job_report *report);
 void pc_tend_jobs(struct pc_pass *pass);
 /* Look at the jobs again by WHEN. */
 void pc_watch_jobs(struct pc_pass *pass, pc_ms when);

@@ -32,11 +32,11 @@ def fill(rig: Rig, nodes: int) -> None:
     rig.verify(nodes)
 
 
-def _look_after(command: list[str], nodes: int, rig: Rig) -> Look:
-    """Return all that pcloudd has used by the end of the full listing that COMMAND brings on."""
+def _look_after(command: list[str], records: int, rig: Rig) -> Look:
+    """Return all that pcloudd has used once COMMAND has made it list so many full records."""
     listed = rig.ec2.full_records_listed
     rig.box.spawn(*command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    rig.box.wait("a full listing", lambda: rig.ec2.full_records_listed >= listed + nodes
+    rig.box.wait("a full listing", lambda: rig.ec2.full_records_listed >= listed + records
                  and all(call.outcome for call in rig.ec2.calls), 300)
     daemon = rig.daemon()
     return Look(meter.settled_cpu_seconds(daemon), meter.peak_mib(daemon))
@@ -44,13 +44,12 @@ def _look_after(command: list[str], nodes: int, rig: Rig) -> Look:
 
 def our_look(nodes: int, options: Options, rig: Rig) -> Look:
     """To start a fleet that runs has pcloudd read Slurm's nodes and every full record, twice."""
-    daemon, listed = rig.daemon(), rig.ec2.full_records_listed
+    daemon = rig.daemon()
     with meter.profiled(daemon, options.perf):
         before = meter.settled_cpu_seconds(daemon)
-        after = _look_after(["pcloud", "fleet", "start"], nodes, rig)
+        after = _look_after(["pcloud", "fleet", "start"], 2 * nodes, rig)
     rig.verify(nodes)
-    looks = (rig.ec2.full_records_listed - listed) // nodes
-    return Look((after.cpu - before) / looks, after.peak_mib)
+    return Look((after.cpu - before) / 2, after.peak_mib)
 
 
 def restart(nodes: int, rig: Rig) -> Look:

@@ -147,6 +147,17 @@ def test_a_job_moves_at_once_to_a_resource_that_has_capacity(sandbox):
     box.wait("the job's own comment", lambda: comment_of(box, job) == "mine")
 
 
+def test_a_heterogeneous_job_moves_at_once_when_one_part_is_short(sandbox):
+    other = queue(resource("a", InstanceType="m5.large"), name="r")
+    box = sandbox(cluster(CHEAP_AND_DEAR, other), site_conf=USUAL_DELAY, records_only=True)
+    box.ec2.limit_capacity(0, instance_type="c5.large")
+
+    job = submit_to_cheap(box, "-pq", ":", "-pr", "-N1")
+
+    box.wait("the second try", lambda: box.job(job).node_list.startswith("q-dy-dear-"))
+    wait_bound(box, box.job(job).node_list)
+
+
 def test_a_job_that_no_resource_can_fill_backs_off_as_it_was_submitted(sandbox):
     box = sandbox(cluster(CHEAP_AND_DEAR, timeouts={"CapacityBackoff": 600}), site_conf=USUAL_DELAY,
                   records_only=True)
