@@ -152,10 +152,10 @@ def test_a_heterogeneous_job_moves_at_once_when_one_part_is_short(sandbox):
     box = sandbox(cluster(CHEAP_AND_DEAR, other), site_conf=USUAL_DELAY, records_only=True)
     box.ec2.limit_capacity(0, instance_type="c5.large")
 
-    job = submit_to_cheap(box, "-pq", ":", "-pr", "-N1")
+    submit_to_cheap(box, "-pr", ":", "-pq", "-N4")
 
-    box.wait("the second try", lambda: box.job(job).node_list.startswith("q-dy-dear-"))
-    wait_bound(box, box.job(job).node_list)
+    wait_bound(box, "q-dy-dear-[1-4]")
+    assert box.ec2.calls("RunInstances", "InsufficientInstanceCapacity")
 
 
 def test_a_job_that_no_resource_can_fill_backs_off_as_it_was_submitted(sandbox):
