@@ -30,7 +30,7 @@ def peak_mib(pid: int) -> float:
     return int(kib) / 1024
 
 
-def _is_busy(pid: int) -> bool:
+def is_busy(pid: int) -> bool:
     try:
         return any(_stat(task)[0] in "RD" for task in Path(f"/proc/{pid}/task").iterdir())
     except (FileNotFoundError, ProcessLookupError):
@@ -43,7 +43,7 @@ def settled_cpu_seconds(pid: int) -> float:
     while time.monotonic() < deadline:
         before = cpu_seconds(pid)
         time.sleep(_STILLNESS)
-        if cpu_seconds(pid) - before < 0.001 and not _is_busy(pid):
+        if cpu_seconds(pid) - before < 0.001 and not is_busy(pid):
             return cpu_seconds(pid)
     raise TimeoutError(f"process {pid} does not come to rest")
 

@@ -10,12 +10,13 @@ import itertools
 import os
 import re
 import shutil
+import signal
 import statistics
 import subprocess
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Iterator
+from typing import Callable, Iterator
 
 from sandbox import layout, slurm_conf
 from sandbox.cluster import Sandbox
@@ -25,6 +26,8 @@ from .report import Options, Row
 from .rig import Rig, on_rig, require
 
 _TURNS = 200
+_BURSTS = 14
+_BURST_SIZE = 100
 _TARGET = 2
 _EMPTY_PLUGIN = """\
 #include <slurm/spank.h>
@@ -40,14 +43,29 @@ class Side:
     walls: list[float] = field(default_factory=list)
     client_cpus: list[float] = field(default_factory=list)
     server_cpus: list[float] = field(default_factory=list)
+    burst_walls: list[float] = field(default_factory=list)
+
+    def _spawn(self, box: Sandbox) -> int:
+        return os.posix_spawnp("sbatch", ["sbatch", "--quiet", "--hold", "--wrap=true"],
+                               {**box.environment, "SLURM_CONF": str(self.conf)})
+
+    def burst(self, box: Sandbox) -> None:
+        """slurmctld is the limit only if the clients have started, as they would on other hosts."""
+        os.kill(self.slurmctld, signal.SIGSTOP)
+        try:
+            children = [self._spawn(box) for _ in range(_BURST_SIZE)]
+            box.wait("the clients to wait", lambda: not any(map(meter.is_busy, 2 * children)))
+        finally:
+            began = time.perf_counter()
+            os.kill(self.slurmctld, signal.SIGCONT)
+        statuses = [os.waitpid(child, 0)[1] for child in children]
+        self.burst_walls.append((time.perf_counter() - began) / _BURST_SIZE)
+        require(not any(statuses), "sbatch failed")
 
     def submit(self, box: Sandbox) -> None:
-        environment = {**box.environment, "SLURM_CONF": str(self.conf)}
         server_cpu = meter.cpu_seconds(self.slurmctld)
         began = time.perf_counter()
-        child = os.posix_spawnp("sbatch", ["sbatch", "--quiet", "--hold", "--wrap=true"],
-                                environment)
-        _, status, usage = os.wait4(child, 0)
+        _, status, usage = os.wait4(self._spawn(box), 0)
         self.walls.append(time.perf_counter() - began)
         self.client_cpus.append(usage.ru_utime + usage.ru_stime)
         self.server_cpus.append(meter.cpu_seconds(self.slurmctld) - server_cpu)
@@ -96,7 +114,7 @@ def _has_plugins(box: Sandbox, side: Side) -> tuple[bool, bool]:
             "pcloud: there is no node" in told("--nodelist=q0-dy-none-1", "--wrap=true"))
 
 
-def _measure(options: Options, rig: Rig) -> tuple[list[Pair], list[Pair]]:
+def _measure(options: Options, rig: Rig) -> tuple[list[Pair], ...]:
     box = rig.box
     assert box.slurmctld
     ours = Side(box.paths.slurm_conf, box.slurmctld.pid)
@@ -104,17 +122,18 @@ def _measure(options: Options, rig: Rig) -> tuple[list[Pair], list[Pair]]:
     box.wait("the plugins", lambda: all(_has_plugins(box, ours)))
     require(not any(_has_plugins(box, plain)), "the second slurmctld has a plugin")
 
-    def take_turns(other: Side) -> Pair:
+    def take_turns(other: Side, act: Callable[[Side, Sandbox], None], turns: int) -> Pair:
         """In pairs, since a slurmctld that is asked more often than another answers faster."""
         pair = Side(plain.conf, plain.slurmctld), Side(other.conf, other.slurmctld)
-        for order in itertools.islice(itertools.cycle(itertools.permutations(pair)), _TURNS):
+        for order in itertools.islice(itertools.cycle(itertools.permutations(pair)), turns):
             for side in order:
-                side.submit(box)
+                act(side, box)
         return pair
 
-    with_ours = options.samples(5, lambda: take_turns(ours))
     empty = _with_empty_plugin(box, plain)
-    return with_ours, options.samples(5, lambda: take_turns(empty))
+    return (options.samples(5, lambda: take_turns(ours, Side.burst, _BURSTS)),
+            options.samples(5, lambda: take_turns(ours, Side.submit, _TURNS)),
+            options.samples(5, lambda: take_turns(empty, Side.submit, _TURNS)))
 
 
 def _median(side: Side, figure: str) -> float:
@@ -126,12 +145,16 @@ def _excess(rounds: list[Pair], figure: str) -> list[float]:
 
 
 def compare(nodes: int, options: Options) -> Iterator[Row]:
-    ours, empty = on_rig(functools.partial(_measure, options), nodes)
+    bursts, ours, empty = on_rig(functools.partial(_measure, options), nodes)
 
-    for work, figure in ((f"sbatch with {nodes:,} nodes and no plugin", "walls"),
-                         ("sbatch's own CPU", "client_cpus")):
-        yield Row(work, "ms", [_median(plain, figure) for plain, _ in ours])
-        yield Row("- more with both of pcloud's", "%", _excess(ours, figure), target=_TARGET)
-        yield Row("- more with an empty SPANK plugin", "%", _excess(empty, figure))
-    yield Row("slurmctld's CPU for it", "ms", [_median(plain, "server_cpus") for plain, _ in ours])
+    yield Row(f"sbatch's throughput with {nodes:,} nodes and no plugin, jobs a second", "",
+              [1000 / _median(plain, "burst_walls") for plain, _ in bursts])
+    yield Row("- more time for a job with both of pcloud's", "%", _excess(bursts, "burst_walls"),
+              target=_TARGET)
+    yield Row("slurmctld's CPU for one sbatch", "ms",
+              [_median(plain, "server_cpus") for plain, _ in ours])
     yield Row("- more with both of pcloud's", "%", _excess(ours, "server_cpus"), target=_TARGET)
+    for work, figure in (("One sbatch, start to end", "walls"), ("Its own CPU", "client_cpus")):
+        yield Row(work, "ms", [_median(plain, figure) for plain, _ in ours])
+        yield Row("- more with both of pcloud's", "%", _excess(ours, figure))
+        yield Row("- more with an empty SPANK plugin", "%", _excess(empty, figure))
