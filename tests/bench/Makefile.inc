@@ -3,9 +3,8 @@
 BENCH_INTERPRETER = /usr/bin/python3
 
 bench: all
-	$(MAKE) $(AM_MAKEFLAGS) tests/bench/ask >/dev/null
+	$(MAKE) $(AM_MAKEFLAGS) tests/bench/ask$(EXEEXT) tests/sim/throttled$(EXEEXT) >/dev/null
 	$(MAKE) $(AM_MAKEFLAGS) install >/dev/null
-	$(MAKE) $(AM_MAKEFLAGS) tests/sim/throttled$(EXEEXT)
 	PCLOUD_BUILD='$(abs_builddir)' PCLOUD_PREFIX='$(prefix)' PYTHONPATH='$(abs_top_srcdir)/tests' \
 		$(BENCH_INTERPRETER) -B -m bench $(BENCH_FLAGS)
 .PHONY: bench

@@ -38,7 +38,7 @@ def _resume_and_look(load: Load, options: Options, rig: Rig) -> dict[tuple[str, 
 
 
 def _medians(load: Load, options: Options) -> dict[tuple[str, str], float]:
-    runs = options.samples(3 if load.nodes < 10_000 else 1, lambda: on_rig(
+    runs = options.samples(5 if load.nodes < 10_000 else 1, lambda: on_rig(
         functools.partial(_resume_and_look, load, options), load.nodes, load.resources,
         plugin=False, cloud_poll=RARE_CLOUD_POLL))
     return {key: statistics.median(each[key] for each in runs) for key in runs[0]}

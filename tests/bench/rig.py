@@ -35,6 +35,8 @@ ResumeProgram={etc}/resume
 SuspendProgram={etc}/suspend
 # One pass of the scheduler starts every job, so that one resume has them all.
 SchedulerParameters=sched_interval=1,batch_sched_delay=0,default_queue_depth=10000,max_sched_time=5
+# The benchmark of sbatch leaves more held jobs than Slurm takes by default.
+MaxJobCount=100000
 """
 # Slurm runs this in a hook's place. It reports on a pipe when the hook has ended.
 _TIMED_HOOK = """\
@@ -91,6 +93,9 @@ class Rig:
         document = yaml.load(paths.cluster_file.read_text(), yaml.CSafeLoader)
         del document["Pcloud"]["EventLog"], document["Pcloud"]["MetricsFile"]
         paths.cluster_file.write_text(yaml.dump(document, Dumper=yaml.CSafeDumper))
+        queue = document["Scheduling"]["SlurmQueues"][-1]
+        resource = queue["ComputeResources"][-1]
+        self._last_node = f"{queue['Name']}-dy-{resource['Name']}-{resource['MaxCount']}"
         self.ec2 = LeanEc2(self.box.ec2, LATENCY)
         self.baseline_command = [sys.executable, "-I", str(Path(__file__).with_name("baseline.py")),
                                  self.box.ec2.url]
@@ -115,9 +120,12 @@ class Rig:
         (paths.etc / name).chmod(0o755)
 
     def daemon(self) -> int:
-        """Return pcloudd's pid, once it has looked at EC2."""
+        """Return pcloudd's pid, once it has looked at EC2 and at Slurm, which may answer later."""
         self.box.wait("pcloudd's first listing",
                       lambda: any(call.outcome for call in self.calls("DescribeInstances")))
+        # A pcloudd that starts gives every node a placeholder for an address.
+        self.box.wait("pcloudd to have started",
+                      lambda: self.box.node(self._last_node).addr != self._last_node, 120)
         return self.box.wait("pcloudd's pid", self.box.daemon_pid)
 
     def calls(self, action: str, since: float = 0) -> list[Call]:

@@ -110,9 +110,6 @@ def _measure(nodes: int, options: Options, rig: Rig) -> list[Row]:
     def watch(seconds: float) -> list[Cost]:
         return options.samples(1, lambda: _cost_of_a_second(box, seconds))
 
-    # A pcloudd that starts gives every node a placeholder for an address.
-    box.wait("pcloudd to have started",
-             lambda: box.node(f"q0-dy-r0-{nodes}").addr.startswith("127."), 120)
     meter.settled_cpu_seconds(rig.daemon())
     rows = list(_rows(f"pcloudd, with {nodes:,} nodes and no instance", watch(CLOUD_POLL)))
 
