@@ -10,7 +10,8 @@ plugins_spank_spank_pcloud_la_SOURCES = \
 	lib/config/job_options.c lib/config/job_options.h \
 	lib/util/text.c
 plugins_spank_spank_pcloud_la_CFLAGS = $(WARN_CFLAGS)
-plugins_spank_spank_pcloud_la_LDFLAGS = -module -avoid-version \
+# Slurm unloads it just before sbatch exits, which only costs time. It has no state to reset.
+plugins_spank_spank_pcloud_la_LDFLAGS = -module -avoid-version -Wl,-z,nodelete \
 	-export-symbols-regex '^(plugin_(name|type|version)|spank_plugin_version|slurm_spank_.*)$$'
 
 # A site's plugstack.conf includes this by a pattern, so hosts without pcloud load nothing.
