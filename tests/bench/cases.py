@@ -40,6 +40,7 @@ TABLES: dict[str, dict[str, Case]] = {
     "What it costs slurmctld": {
         "slurmctld-calls": partial(slurmctld_cost.calls, 10_000),
         "slurmctld-prologs": partial(slurmctld_cost.prologs, 10_000),
-        "slurmctld-sbatch": partial(submissions.compare, 10_000),
+        "slurmctld-throughput": partial(submissions.throughput, 10_000),
+        "slurmctld-sbatch": partial(submissions.singly, 10_000),
     },
 }

@@ -35,7 +35,7 @@ ResumeProgram={etc}/resume
 SuspendProgram={etc}/suspend
 # One pass of the scheduler starts every job, so that one resume has them all.
 SchedulerParameters=sched_interval=1,batch_sched_delay=0,default_queue_depth=10000,max_sched_time=5
-# The benchmark of sbatch leaves more held jobs than Slurm takes by default.
+# Many rounds of sbatch leave more held jobs than Slurm takes by default.
 MaxJobCount=100000
 """
 # Slurm runs this in a hook's place. It reports on a pipe when the hook has ended.

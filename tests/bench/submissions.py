@@ -26,7 +26,7 @@ from .report import Options, Row
 from .rig import Rig, on_rig, require
 
 _TURNS = 200
-_BURSTS = 14
+_BURSTS = 20
 _BURST_SIZE = 100
 _TARGET = 2
 _EMPTY_PLUGIN = """\
@@ -114,47 +114,65 @@ def _has_plugins(box: Sandbox, side: Side) -> tuple[bool, bool]:
             "pcloud: there is no node" in told("--nodelist=q0-dy-none-1", "--wrap=true"))
 
 
-def _measure(options: Options, rig: Rig) -> tuple[list[Pair], ...]:
+def _start_pair(rig: Rig) -> Pair:
     box = rig.box
     assert box.slurmctld
-    ours = Side(box.paths.slurm_conf, box.slurmctld.pid)
-    plain = _start_plain_twin(box)
+    plain, ours = _start_plain_twin(box), Side(box.paths.slurm_conf, box.slurmctld.pid)
     box.wait("the plugins", lambda: all(_has_plugins(box, ours)))
     require(not any(_has_plugins(box, plain)), "the second slurmctld has a plugin")
-
-    def take_turns(other: Side, act: Callable[[Side, Sandbox], None], turns: int) -> Pair:
-        """In pairs, since a slurmctld that is asked more often than another answers faster."""
-        pair = Side(plain.conf, plain.slurmctld), Side(other.conf, other.slurmctld)
-        for order in itertools.islice(itertools.cycle(itertools.permutations(pair)), turns):
-            for side in order:
-                act(side, box)
-        return pair
-
-    empty = _with_empty_plugin(box, plain)
-    return (options.samples(5, lambda: take_turns(ours, Side.burst, _BURSTS)),
-            options.samples(5, lambda: take_turns(ours, Side.submit, _TURNS)),
-            options.samples(5, lambda: take_turns(empty, Side.submit, _TURNS)))
+    meter.settled_cpu_seconds(rig.daemon())
+    return plain, ours
 
 
-def _median(side: Side, figure: str) -> float:
-    return float(1000 * statistics.median(getattr(side, figure)))
+def _take_turns(box: Sandbox, sides: Pair, act: Callable[[Side, Sandbox], None],
+                turns: int) -> Pair:
+    """In pairs, since a slurmctld that is asked more often than another answers faster."""
+    first, second = (Side(side.conf, side.slurmctld) for side in sides)
+    for order in itertools.islice(itertools.cycle(itertools.permutations((first, second))), turns):
+        for side in order:
+            act(side, box)
+    return first, second
+
+
+def _bursts(rig: Rig) -> Pair:
+    return _take_turns(rig.box, _start_pair(rig), Side.burst, _BURSTS)
+
+
+def _singles(options: Options, rig: Rig) -> tuple[list[Pair], list[Pair]]:
+    plain, ours = _start_pair(rig)
+
+    def rounds(other: Side) -> list[Pair]:
+        return options.samples(5, lambda: _take_turns(rig.box, (plain, other), Side.submit, _TURNS))
+    return rounds(ours), rounds(_with_empty_plugin(rig.box, plain))
+
+
+def _milliseconds(rounds: list[Pair], figure: str) -> list[float]:
+    return [1000 * statistics.median(getattr(plain, figure)) for plain, _ in rounds]
 
 
 def _excess(rounds: list[Pair], figure: str) -> list[float]:
-    return [100 * (_median(other, figure) / _median(plain, figure) - 1) for plain, other in rounds]
+    """Each turn is set against its neighbour, which met the same mood."""
+    return [100 * statistics.median(more / less - 1 for less, more in
+                                    zip(getattr(plain, figure), getattr(other, figure)))
+            for plain, other in rounds]
 
 
-def compare(nodes: int, options: Options) -> Iterator[Row]:
-    bursts, ours, empty = on_rig(functools.partial(_measure, options), nodes)
+def throughput(nodes: int, options: Options) -> Iterator[Row]:
+    """Each round has new slurmctlds, so that no process's luck stays with one side."""
+    rounds = options.samples(5, lambda: on_rig(_bursts, nodes))
 
     yield Row(f"sbatch's throughput with {nodes:,} nodes and no plugin, jobs a second", "",
-              [1000 / _median(plain, "burst_walls") for plain, _ in bursts])
-    yield Row("- more time for a job with both of pcloud's", "%", _excess(bursts, "burst_walls"),
+              [1000 / each for each in _milliseconds(rounds, "burst_walls")])
+    yield Row("- more time for a job with both of pcloud's", "%", _excess(rounds, "burst_walls"),
               target=_TARGET)
-    yield Row("slurmctld's CPU for one sbatch", "ms",
-              [_median(plain, "server_cpus") for plain, _ in ours])
+
+
+def singly(nodes: int, options: Options) -> Iterator[Row]:
+    ours, empty = on_rig(functools.partial(_singles, options), nodes)
+
+    yield Row("slurmctld's CPU for one sbatch", "ms", _milliseconds(ours, "server_cpus"))
     yield Row("- more with both of pcloud's", "%", _excess(ours, "server_cpus"), target=_TARGET)
     for work, figure in (("One sbatch, start to end", "walls"), ("Its own CPU", "client_cpus")):
-        yield Row(work, "ms", [_median(plain, figure) for plain, _ in ours])
+        yield Row(work, "ms", _milliseconds(ours, figure))
         yield Row("- more with both of pcloud's", "%", _excess(ours, figure))
         yield Row("- more with an empty SPANK plugin", "%", _excess(empty, figure))
