@@ -12,7 +12,6 @@ import re
 import shutil
 import signal
 import statistics
-import subprocess
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -89,8 +88,9 @@ def _start_plain_twin(box: Sandbox) -> Side:
         text = re.sub(f"^{key}=.*", f"{key}={value}", text, flags=re.MULTILINE)
     conf.write_text(text)
     environment = {"SLURM_CONF": str(conf)}
-    twin = box.spawn("slurmctld", "-D", env=environment, stdout=subprocess.DEVNULL,
-                     stderr=subprocess.DEVNULL)
+    # To a file, like the other's, since a line is written for each job.
+    with (root / "stderr").open("w") as output:
+        twin = box.spawn("slurmctld", "-D", env=environment, stdout=output, stderr=output)
     box.wait("the second slurmctld", lambda: "is UP" in
              box.run("scontrol", "ping", env=environment, check=False).stdout)
     return Side(conf, twin.pid)
