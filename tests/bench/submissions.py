@@ -5,19 +5,22 @@ Two slurmctlds run side by side, alike but for the plugins, and take submissions
 the machine's moods meet both. The jobs are held, which makes the plugins' share its largest.
 """
 
+import contextlib
 import functools
 import itertools
 import os
 import re
+import select
 import shutil
 import signal
+import socket
 import statistics
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Callable, Iterator
 
-from sandbox import layout, slurm_conf
+from sandbox import layout, linux, slurm_conf
 from sandbox.cluster import Sandbox
 
 from . import meter
@@ -28,11 +31,37 @@ _TURNS = 200
 _BURSTS = 20
 _BURST_SIZE = 100
 _TARGET = 2
+_PATIENCE = 60
 _EMPTY_PLUGIN = """\
 #include <slurm/spank.h>
 SPANK_PLUGIN(empty, 1)
 int slurm_spank_init(spank_t spank, int argc, char **argv) { return 0; }
 """
+
+
+@contextlib.contextmanager
+def _stopped(pid: int) -> Iterator[None]:
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        os.kill(pid, signal.SIGCONT)
+
+
+def _sockets(pid: int) -> list[int]:
+    with contextlib.suppress(FileNotFoundError):
+        return [int(link.name) for link in Path(f"/proc/{pid}/fd").iterdir()
+                if int(link.name) > 2 and os.readlink(link).startswith("socket:")]
+    return []
+
+
+def _awaits_slurmctld(client: int) -> bool:
+    """One that waits for munged has two sockets."""
+    return not meter.is_busy(client) and len(_sockets(client)) == 1
+
+
+def _connection_of(client: int) -> socket.socket:
+    return socket.socket(fileno=linux.copy_descriptor(client, _sockets(client)[0]))
 
 
 @dataclass
@@ -42,6 +71,7 @@ class Side:
     walls: list[float] = field(default_factory=list)
     client_cpus: list[float] = field(default_factory=list)
     server_cpus: list[float] = field(default_factory=list)
+    answer_walls: list[float] = field(default_factory=list)
     burst_walls: list[float] = field(default_factory=list)
 
     def _spawn(self, box: Sandbox) -> int:
@@ -49,14 +79,18 @@ class Side:
                                {**box.environment, "SLURM_CONF": str(self.conf)})
 
     def burst(self, box: Sandbox) -> None:
-        """slurmctld is the limit only if the clients have started, as they would on other hosts."""
-        os.kill(self.slurmctld, signal.SIGSTOP)
-        try:
-            children = [self._spawn(box) for _ in range(_BURST_SIZE)]
-            box.wait("the clients to wait", lambda: not any(map(meter.is_busy, 2 * children)))
-        finally:
-            began = time.perf_counter()
-            os.kill(self.slurmctld, signal.SIGCONT)
+        """The clients stand still while slurmctld answers, as if they ran on other hosts."""
+        with contextlib.ExitStack() as connections, contextlib.ExitStack() as clients_stopped:
+            with _stopped(self.slurmctld):
+                children = [self._spawn(box) for _ in range(_BURST_SIZE)]
+                box.wait("the clients to wait", lambda: all(map(_awaits_slurmctld, 2 * children)))
+                for child in children:
+                    clients_stopped.enter_context(_stopped(child))
+                lines = [connections.enter_context(_connection_of(child)) for child in children]
+                began = time.perf_counter()
+            require(all(select.select([line], [], [], _PATIENCE)[0] for line in lines),
+                    "slurmctld did not answer")
+            self.answer_walls.append((time.perf_counter() - began) / _BURST_SIZE)
         statuses = [os.waitpid(child, 0)[1] for child in children]
         self.burst_walls.append((time.perf_counter() - began) / _BURST_SIZE)
         require(not any(statuses), "sbatch failed")
@@ -161,10 +195,13 @@ def throughput(nodes: int, options: Options) -> Iterator[Row]:
     """Each round has new slurmctlds, so that no process's luck stays with one side."""
     rounds = options.samples(5, lambda: on_rig(_bursts, nodes))
 
-    yield Row(f"sbatch's throughput with {nodes:,} nodes and no plugin, jobs a second", "",
-              [1000 / each for each in _milliseconds(rounds, "burst_walls")])
-    yield Row("- more time for a job with both of pcloud's", "%", _excess(rounds, "burst_walls"),
-              target=_TARGET)
+    for work, figure, target in (
+            (f"Jobs that slurmctld takes in a second, with {nodes:,} nodes and no plugin",
+             "answer_walls", _TARGET),
+            ("The same, with the time that the clients take to end", "burst_walls", None)):
+        yield Row(work, "", [1000 / each for each in _milliseconds(rounds, figure)])
+        yield Row("- more time for a job with both of pcloud's", "%", _excess(rounds, figure),
+                  target=target)
 
 
 def singly(nodes: int, options: Options) -> Iterator[Row]:

@@ -21,6 +21,7 @@ MS_UNBINDABLE = 0x20000
 _CAP_SYS_ADMIN = 21
 _CAPABILITY_VERSION_3 = 0x20080522
 _PR_CAP_AMBIENT, _PR_CAP_AMBIENT_RAISE = 47, 2
+_SYS_PIDFD_GETFD = 438
 
 AnyPath = Union[str, Path]
 
@@ -39,6 +40,17 @@ def unshare(flags: int) -> None:
 
 def setns(descriptor: int, kind: int) -> None:
     _check(_libc.setns(descriptor, kind), "setns")
+
+
+def copy_descriptor(pid: int, descriptor: int) -> int:
+    """Return a duplicate of another process's DESCRIPTOR."""
+    process = os.pidfd_open(pid)
+    try:
+        copy: int = _libc.syscall(*map(ctypes.c_long, (_SYS_PIDFD_GETFD, process, descriptor, 0)))
+        _check(min(copy, 0), "pidfd_getfd")
+        return copy
+    finally:
+        os.close(process)
 
 
 def mount(source: AnyPath, target: AnyPath, kind: Optional[str] = None, flags: int = 0,
