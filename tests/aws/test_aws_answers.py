@@ -59,6 +59,12 @@ def test_pages_that_go_round_in_a_circle_are_an_error(script):
     assert len(server.requests) < 10
 
 
+def test_ever_new_pages_are_an_error(script):
+    aws, server = script(*[listing(token=number) for number in range(10001)], listing())
+    assert "never end" in aws.describe().message
+    assert len(server.requests) == 10000
+
+
 def test_fields_are_matched_by_their_whole_path(script):
     def interface(address, device, card):
         return (f"<item><attachment><networkCardIndex>{card}</networkCardIndex><deviceIndex>"
