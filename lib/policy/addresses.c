@@ -27,6 +27,16 @@ static bool has_unknown_address(const struct pc_node *node)
     return has_address(node) && !node->instance && !points_at(node, node->former);
 }
 
+bool pc_may_have_left_address(const struct pc_world *world, const struct pc_instance *ended)
+{
+    const struct pc_node *node = ended->node;
+
+    if (!node || node->former != ended || node->instance)
+        return false;
+    return world->looked_at <= ended->role_since ||
+           (node->power != PC_POWER_ABSENT && has_address(node) && points_at(node, ended));
+}
+
 static bool is_ready_to_publish(const struct pc_instance *instance)
 {
     return instance && *instance->address && !instance->awaited_job && !instance->displaced;

@@ -78,6 +78,14 @@ struct pc_instance *pc_record_sighting(struct pc_world *world, const struct pc_s
     return instance;
 }
 
+static void let_go(struct pc_world *world, struct pc_instance *instance, pc_ms now)
+{
+    if (pc_may_have_left_address(world, instance))
+        return;
+    pc_forget_instance(world, instance);
+    world->look_due = now;
+}
+
 static void see_again(struct pc_world *world, struct pc_instance *instance,
                       const struct pc_sighting *sighting, pc_ms asked_at, pc_ms now)
 {
@@ -92,8 +100,7 @@ static void see_again(struct pc_world *world, struct pc_instance *instance,
         if (instance->state != PC_CLOUD_LIVE || had_address != (*instance->address != '\0'))
             world->look_due = now;
     } else if (instance->state == PC_CLOUD_TERMINATED && instance->role == PC_ENDED) {
-        pc_forget_instance(world, instance);
-        world->look_due = now;
+        let_go(world, instance, now);
     } else if (instance->state >= PC_CLOUD_SHUTTING_DOWN && instance->role != PC_ENDED) {
         pc_acknowledge_end(world, instance, now);
     } else if (instance->role == PC_ENDED && instance->state < PC_CLOUD_SHUTTING_DOWN &&
@@ -125,10 +132,8 @@ static void miss(struct pc_world *world, struct pc_instance *instance, pc_ms ask
         instance->missing_since = asked_at;
     if ((instance->role == PC_ENDED && asked_at > instance->role_since) ||
         (instance->role == PC_ORPHAN &&
-         asked_at >= instance->missing_since + world->cluster->timeouts.missing_instance)) {
-        pc_forget_instance(world, instance);
-        world->look_due = now;
-    }
+         asked_at >= instance->missing_since + world->cluster->timeouts.missing_instance))
+        let_go(world, instance, now);
     instance->wants_lookup = true;
 }
 

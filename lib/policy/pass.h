@@ -76,6 +76,8 @@ void pc_judge_node(struct pc_pass *pass, struct pc_node *node, struct pc_verdict
 void pc_adopt_instances(struct pc_pass *pass);
 void pc_displace_instances(struct pc_world *world, const struct pc_sightings *fresh, pc_ms now);
 void pc_sync_addresses(struct pc_pass *pass);
+/* Whether its node may still have the address of ENDED, which only that record shows to be dead. */
+bool pc_may_have_left_address(const struct pc_world *world, const struct pc_instance *ended);
 
 /* boots.c */
 void pc_review_boots(struct pc_pass *pass);

@@ -33,7 +33,7 @@ enum pc_role {
     PC_BOUND,  /* it is its node's instance */
     PC_ORPHAN, /* it bears our id, but no node or launch accounts for it */
     PC_ENDING, /* to be terminated; its node gets no other yet */
-    PC_ENDED,  /* the cloud has acknowledged its end; kept until it leaves the listing */
+    PC_ENDED,  /* its end is acknowledged; kept until it leaves the listing and its node */
 };
 
 /* How an instance's boot went. */

@@ -76,6 +76,7 @@ def test_the_fleet_can_be_stopped_while_slurmctld_is_down(sandbox):
 
     wait_for_status(box, "STOPPED")
     assert live_ids(box) == []
+    wait_for_polls(box)
     box.start_slurmctld()
     wait_down(box, "q-st-c-1", "fleet is stopped")
 

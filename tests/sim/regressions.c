@@ -79,6 +79,31 @@ static void a_drained_node_whose_instance_a_fleet_stop_ends_comes_back(UNUSED_ST
     expect(sim_run_until(statics_are_up, 5 * PC_MINUTE));
 }
 
+static void stop_fleet_behind_slurms_back(bool restart)
+{
+    open_stage(1, 1);
+    slurm.hung_until = sim.now + 5 * PC_MINUTE;
+    expect(order_fleet_stop(false));
+    expect(sim_run_for(3 * PC_MINUTE));
+    if (restart)
+        crash_daemon(0);
+    assert_true(nothing_is_billed());
+    expect(sim_run_for(3 * PC_MINUTE));
+    assert_non_null(strstr(first_node()->text.reason, "fleet is stopped"));
+    expect(sim_run_for(3 * PC_MINUTE));
+    assert_int_equal(open_world()->instance_count, 0);
+}
+
+static void a_node_whose_instance_ended_while_slurm_was_away_is_put_down(UNUSED_STATE)
+{
+    stop_fleet_behind_slurms_back(false);
+}
+
+static void it_is_put_down_by_a_later_pcloudd_too(UNUSED_STATE)
+{
+    stop_fleet_behind_slurms_back(true);
+}
+
 static bool termination_is_refused(void)
 {
     return open_world()->instances[0]->last_error != NULL;
@@ -537,6 +562,8 @@ int main(void)
         scene(down_outlasts_a_pending_power_up),
         scene(a_reboot_does_not_make_our_reason_an_administrators),
         scene(a_drained_node_whose_instance_a_fleet_stop_ends_comes_back),
+        scene(a_node_whose_instance_ended_while_slurm_was_away_is_put_down),
+        scene(it_is_put_down_by_a_later_pcloudd_too),
         scene(an_old_not_found_proves_nothing),
         scene(a_disk_that_fills_during_a_launch_costs_no_job),
         scene(a_look_from_before_a_freeze_kills_no_job),
