@@ -167,7 +167,7 @@ def test_the_backup_gets_past_a_hung_primary_and_waits_for_its_lock(pair):
     with store_locked(box):
         box.primary.freeze()
         box.wait("the backup to explain", lambda: "is locked by another" in status(box, box.backup))
-        box.wait("its log", lambda: "cannot take control, and will keep trying" in box.syslog())
+        box.wait_for_syslog("cannot take control, and will keep trying")
         assert box.backup.ec2_server.connections == 0
         daemon = box.backup.daemon_pid()
     wait_in_control(box, box.backup)

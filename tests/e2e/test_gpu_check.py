@@ -55,10 +55,6 @@ def run_job(box, *options):
     return job
 
 
-def wait_for_syslog(box, text):
-    box.wait(f"{text!r} in the syslog", lambda: text in box.syslog())
-
-
 @pytest.mark.parametrize("configless", [False, True])
 def test_a_job_has_its_own_gpus_checked_and_no_others(sandbox, configless):
     words = ["two words", '#"\\', "$(é);"]
@@ -118,11 +114,11 @@ def test_a_check_that_cannot_judge_lets_the_job_run(sandbox):
     box = start(sandbox, program="dcgmi")
     (WORK / "broken").write_text("217")
     job = run_job(box, ONE_GPU)
-    wait_for_syslog(box, f"job {job} runs unchecked: dcgmi exited with 217")
+    box.wait_for_syslog(f"job {job} runs unchecked: dcgmi exited with 217")
 
     (WORK / "dcgmi").unlink()
     job = run_job(box, ONE_GPU)
-    wait_for_syslog(box, f"job {job} runs unchecked: cannot run {WORK}/dcgmi: No such file")
+    box.wait_for_syslog(f"job {job} runs unchecked: cannot run {WORK}/dcgmi: No such file")
 
     install("dcgmi", STAND_IN)
     (WORK / "broken").write_text("226")
@@ -135,7 +131,7 @@ def test_the_usual_command_is_dcgmi(sandbox):
     box = sandbox(cluster(queue(gpus(HealthChecks=checked()))))
     wait_up(box, NODE)
     run_job(box, ONE_GPU)
-    wait_for_syslog(box, "runs unchecked: cannot run dcgmi")
+    box.wait_for_syslog("runs unchecked: cannot run dcgmi")
 
 
 def test_other_nodes_are_not_checked(sandbox):

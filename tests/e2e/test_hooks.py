@@ -97,7 +97,7 @@ def test_a_hook_without_a_configuration_fails_the_nodes_and_says_why(sandbox, da
     for node in wait_down(box, "q-dy-c-[1-2]", why):
         assert node.reason.startswith("(Code:InvalidConfiguration)") and node.addr == PLACEHOLDER
     assert box.wait_for_job(job, "PENDING").restarts >= 1
-    assert any("pcloud-resume" in line and why in line for line in box.syslog().splitlines())
+    box.wait_for_syslog("pcloud-resume", why)
     assert "cannot start pcloudd" in box.slurmctld_log()
 
     box.run("scancel", job)

@@ -121,7 +121,7 @@ def test_a_directory_that_is_meant_to_be_shared_stays_so(box):
     box.paths.state.mkdir(0o1777)
     box.run("pcloudd", "--detach")
     assert mode_of(box.paths.state) == 0o1777 and mode_of(run_dir(box)) == 0o700
-    assert "give pcloud a directory of its own" in box.syslog() + box.log()
+    box.wait_for_syslog("give pcloud a directory of its own")
 
 
 def test_what_they_left_in_a_lax_directory_is_not_used(box):
@@ -175,4 +175,4 @@ def test_pipes_in_place_of_its_outputs_stall_nothing(box):
         start_with_a_node(box)
     finally:
         box.paths.log.unlink()
-    assert "cannot open the log" in box.syslog()
+    box.wait_for_syslog("cannot open the log")

@@ -50,7 +50,7 @@ def test_a_site_node_runs_on_the_controller(sandbox):
     job = box.sbatch("-p", "site", script="logger from a job; hostname")
     box.wait_for_job(job, "COMPLETED")
     assert box.job_output(job) == "controller\n"
-    box.wait("the message", lambda: "from a job" in box.syslog())
+    box.wait_for_syslog("from a job")
 
 
 def test_the_copy_of_a_cluster_file_stays_inside(sandbox, tmp_path):

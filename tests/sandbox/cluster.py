@@ -164,8 +164,11 @@ class Sandbox:
     def log(self) -> str:
         return read_log(self.paths.log)
 
-    def syslog(self) -> str:
-        return read_log(self.paths.syslog)
+    def wait_for_syslog(self, *texts: str) -> None:
+        """Wait for a line with all of TEXTS. It may be written after its sender has exited."""
+        self.wait(f"{texts!r} in the syslog", lambda: any(
+            all(text in line for text in texts)
+            for line in read_log(self.paths.syslog).splitlines()))
 
     def slurmctld_log(self) -> str:
         return read_log(self.paths.slurmctld_log)
