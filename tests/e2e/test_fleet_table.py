@@ -7,7 +7,8 @@ from datetime import datetime, timezone
 
 import pytest
 
-from scenery import cluster, end_daemon, live_ids, wait_bound, wait_down, wait_for_polls
+from scenery import (cluster, end_daemon, live_ids, wait_bound, wait_down, wait_for_log,
+                     wait_for_polls)
 
 TABLE = "parallelcluster-demo"
 NODE = "q-st-c-1"
@@ -216,5 +217,5 @@ def test_a_lost_store_does_not_start_a_stopped_fleet(sandbox, readable):
     box.start_slurmctld()
     wait_for_polls(box)
     wait_for_local_status(box, "STOPPED")
-    assert "that the fleet was stopped" in box.log()
+    wait_for_log(box, "that the fleet was stopped")
     assert len(box.ec2.all_instances()) == 1

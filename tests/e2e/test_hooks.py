@@ -98,7 +98,7 @@ def test_a_hook_without_a_configuration_fails_the_nodes_and_says_why(sandbox, da
         assert node.reason.startswith("(Code:InvalidConfiguration)") and node.addr == PLACEHOLDER
     assert box.wait_for_job(job, "PENDING").restarts >= 1
     box.wait_for_syslog("pcloud-resume", why)
-    assert "cannot start pcloudd" in box.slurmctld_log()
+    box.wait("the plugin's complaint", lambda: "cannot start pcloudd" in box.slurmctld_log())
 
     box.run("scancel", job)
     box.paths.cluster_file.write_text(good)

@@ -4,7 +4,7 @@
 import pytest
 
 from scenery import (FAST_START, SUBNET, cluster, output_of, queue, resource, set_state, wait_bound,
-                     wait_down, wait_for_polls)
+                     wait_down, wait_for_log, wait_for_polls)
 
 ID = "cr-0123456789abcdef0"
 ARN = "arn:aws:resource-groups:us-east-1:123456789012:group/reserved"
@@ -57,7 +57,7 @@ def test_a_reservation_that_does_not_match_is_explained(sandbox, target, change,
     wait_for_status(box, f"Not launching q/c into its reservation: {reservation.id} {complaint}")
     set_state(box, "q-dy-c-1", "power_up")
     wait_down(box, "q-dy-c-1", complaint)
-    assert f"q/c cannot launch into its reservation: {reservation.id} {complaint}" in box.log()
+    wait_for_log(box, f"q/c cannot launch into its reservation: {reservation.id} {complaint}")
     assert not box.ec2.calls("RunInstances")
 
 

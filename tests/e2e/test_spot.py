@@ -194,7 +194,7 @@ def test_the_drain_waits_for_a_controller_that_is_away(sandbox):
     box.wait("the agent to fail", lambda: "the controller is silent" in box.console(instance))
     box.start_slurmctld()
     wait_requeued(box, job)
-    assert f"job {job} is interrupted" in box.log()
+    wait_for_log(box, f"job {job} is interrupted")
 
 
 def test_the_next_launch_avoids_the_pool(sandbox):
@@ -203,7 +203,7 @@ def test_the_next_launch_avoids_the_pool(sandbox):
     box.machines.warn_of_interruption(old)
     new = box.ec2.instances[wait_replaced(box, "q-st-c-1", old.id)]
     assert new.market == "spot" and new.subnet.id != old.subnet.id
-    assert f"avoiding Spot c5.large in {old.subnet.id}" in box.log()
+    wait_for_log(box, f"avoiding Spot c5.large in {old.subnet.id}")
 
 
 @pytest.mark.parametrize("drains", [True, False])
@@ -221,4 +221,4 @@ def test_a_rebalance_requeues_nothing_but_a_later_notice_does(sandbox, drains):
 
     box.machines.warn_of_interruption(instance)
     wait_requeued(box, job)
-    assert f"job {job} is interrupted" in box.log()
+    wait_for_log(box, f"job {job} is interrupted")

@@ -52,7 +52,7 @@ def test_a_full_disk_stops_launches_but_not_terminations(sandbox):
 
     set_state(box, "q-dy-c-3", "power_up")
     wait_for_reason(box, "q-dy-c-3", "disk is full")
-    assert "disk is full; nothing is launched" in box.log()
+    wait_for_log(box, "disk is full; nothing is launched")
     assert "disk is full" in box.run("pcloud", "status").stdout
     set_state(box, "q-dy-c-2", "power_down")
     box.wait("the termination", lambda: live_ids(box) == [kept])
