@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from scenery import (cluster, finish_job, ids_once_up, live_ids, power_up, set_state, start_job,
-                     wait_bound, wait_for_polls, wait_up)
+                     wait_bound, wait_for_log, wait_for_polls, wait_up)
 
 STATIC, DYNAMIC = "q-st-c-1", "q-dy-c-1"
 IN_CONTROL = "is in control of cluster"
@@ -147,7 +147,7 @@ def test_a_frozen_primary_wakes_to_find_its_launch_done(pair):
     gate.release()
     box.primary.reconnect()
     box.primary.thaw()
-    box.wait("the primary to notice", lambda: "has taken over" in box.log())
+    wait_for_log(box, "has taken over")
     wait_standing_by(box, box.backup)
     wait_in_control(box, box.primary)
     assert [each.client_token for each in box.ec2.all_instances()].count(

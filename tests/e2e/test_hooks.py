@@ -107,7 +107,7 @@ def test_a_hook_without_a_configuration_fails_the_nodes_and_says_why(sandbox, da
 
 def test_an_edit_changes_nothing_until_it_is_applied(sandbox):
     box = sandbox(cluster(), records_only=True)
-    box.wait("pcloudd", lambda: "in control" in box.log())
+    wait_for_log(box, "in control")
     good = box.paths.cluster_file.read_text()
 
     box.paths.cluster_file.write_text("Scheduling: [")
@@ -195,7 +195,7 @@ def test_a_state_directory_elsewhere_is_found_whatever_the_file_becomes(sandbox)
     text = box.paths.cluster_file.read_text()
     box.paths.cluster_file.write_text(text.replace(str(box.paths.state), str(elsewhere)))
     box.start_slurmctld()
-    box.wait("pcloudd", lambda: "in control" in box.log())
+    wait_for_log(box, "in control")
 
     box.paths.cluster_file.unlink()
     assert box.stop_daemon()
